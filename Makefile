@@ -1,0 +1,54 @@
+# `make` builds the command and the library, and installs nothing.
+# demo, test, test-real, lint and bench first install what they lack, and say so.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wstrict-prototypes \
+	-Wno-missing-field-initializers
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I.
+# Fortified headers would rename the functions that we define, and both checks abort.
+PRODUCT := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+	-U_FORTIFY_SOURCE -fno-stack-protector
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
+BASE := $(call objects,base/*.c base/findings/*.c)
+REWRITE := $(call objects,rewrite/*/*.c)
+PRELOAD := $(call objects,preload/*.c preload/*.S)
+REPORT := $(call objects,report/*.c)
+
+.PHONY: all clean demo test test-real lint format bench
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/dunnage $(BUILD)/libdunnage.so
+
+$(BUILD)/have-headers:
+	@scripts/need --check build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/have-headers
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(PRODUCT) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.S Makefile | $(BUILD)/have-headers
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) -c -o $@ $<
+
+$(BUILD)/exports.map: preload/exports.map.in preload/hooks.def | $(BUILD)/have-headers
+	$(CC) -E -P -I. -x c -o $@ $<
+
+# Bound at load, so that no hook ever enters the loader; and never unloaded.
+$(BUILD)/libdunnage.so: $(PRELOAD) $(REWRITE) $(BASE) $(BUILD)/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -l:liburing.a \
+		-Wl,--version-script=$(BUILD)/exports.map,--gc-sections,--as-needed \
+		-Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noseparate-code
+
+# Static, so that it runs in any image, and sees the truth when it is itself run under the library.
+$(BUILD)/dunnage: $(REPORT) $(BASE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -static -o $@ $^ -ljansson -Wl,--gc-sections
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+
+-include $(patsubst %.o,%.d,$(BASE) $(REWRITE) $(PRELOAD) $(REPORT))

@@ -1,0 +1,171 @@
+/* Finding this process's cgroup, and its visible ancestors, in v1, v2 and hybrid layouts. */
+#include "base/cgroup.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/lines.h"
+#include "base/sys.h"
+
+struct walk {
+	const char *root;
+	const char *controller;
+	struct text *path;
+	cgroup_visitor *visit;
+	void *context;
+
+	unsigned version; /* of the hierarchy that owns the controller; 0 if none does */
+	bool saw_mount;
+	bool visited;
+	enum cgroup_problem problem;
+	char *member; /* our path in that hierarchy; PATH_MAX bytes */
+};
+
+/* A line is ID:CONTROLLERS:PATH. The path may hold colons, and is not escaped. */
+static bool read_membership(char *line, void *context)
+{
+	struct walk *walk = context;
+	uint64_t id;
+	bool has_id = parse_decimal(next_field(&line, ':'), &id);
+	const char *controllers = next_field(&line, ':');
+
+	if (!has_id || !line || *line != '/') {
+		walk->problem = CGROUP_MALFORMED;
+		return true;
+	}
+
+	/* A controller that is bound to a v1 hierarchy cannot be in the v2 one. */
+	bool is_v1 = list_has_word(controllers, walk->controller);
+
+	if ((is_v1 || (!id && !*controllers)) && copy_string(walk->member, PATH_MAX, line))
+		walk->version = is_v1 ? 1 : 2;
+	return !is_v1;
+}
+
+static bool is_octal(char digit)
+{
+	return digit >= '0' && digit <= '7';
+}
+
+/* mountinfo writes space, tab, newline and backslash as \ooo. */
+static char *unescape(char *field)
+{
+	char *to = field;
+
+	for (const char *from = field; *from; to++) {
+		if (from[0] == '\\' && is_octal(from[1]) && is_octal(from[2]) &&
+		    is_octal(from[3])) {
+			*to = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+			from += 4;
+		} else {
+			*to = *from++;
+		}
+	}
+	*to = '\0';
+	return field;
+}
+
+/* The part of our path that lies under a mount's root, or NULL if the mount does not show us. */
+static const char *below_mount_root(const char *member, const char *mount_root)
+{
+	const char *rest = strcmp(mount_root, "/") == 0 ? member : after_prefix(member, mount_root);
+
+	if (!rest || (*rest && *rest != '/'))
+		return NULL;
+	if (strcmp(rest, "/..") == 0 || after_prefix(rest, "/../"))
+		return NULL;
+	return strcmp(rest, "/") == 0 ? "" : rest;
+}
+
+static void visit_ancestors(struct walk *walk, const char *mount_point, const char *below)
+{
+	struct text *path = walk->path;
+	struct stat info;
+
+	text_truncate(path, 0);
+	text_addf(path, "%s%s", walk->root, mount_point);
+
+	size_t top = path->length;
+
+	text_add(path, below);
+	/* Another mount may cover this one. */
+	if (path->cut || sys_stat(path->data, &info) < 0)
+		return;
+	walk->visited = true;
+	for (size_t length = path->length;;) {
+		walk->problem = walk->visit(path, walk->version, walk->context);
+		if (walk->problem || length <= top)
+			return;
+		while (path->data[--length] != '/')
+			;
+		text_truncate(path, length);
+	}
+}
+
+/* A line is: ID PARENT DEVICE ROOT POINT OPTIONS [TAG...] - TYPE SOURCE SUPER_OPTIONS */
+static bool read_mount(char *line, void *context)
+{
+	struct walk *walk = context;
+	char *tail = strstr(line, walk->version == 1 ? " - cgroup " : " - cgroup2 ");
+	char *fields[5];
+
+	if (!tail ||
+	    (walk->version == 1 && !list_has_word(strrchr(tail, ' ') + 1, walk->controller)))
+		return true;
+	*tail = '\0';
+	for (size_t i = 0; i < COUNT_OF(fields); i++)
+		fields[i] = next_field(&line, ' ');
+	if (!line || *fields[3] != '/' || *fields[4] != '/')
+		return true;
+
+	const char *below = below_mount_root(walk->member, unescape(fields[3]));
+
+	walk->saw_mount = true;
+	if (below)
+		visit_ancestors(walk, unescape(fields[4]), below);
+	return !walk->problem;
+}
+
+static const char *name_proc_file(const struct walk *walk, const char *name)
+{
+	text_truncate(walk->path, 0);
+	text_addf(walk->path, "%s/proc/self/%s", walk->root, name);
+	return walk->path->data;
+}
+
+static enum cgroup_problem walk_mounts(struct walk *walk)
+{
+	if (for_each_line(name_proc_file(walk, "cgroup"), read_membership, walk) < 0)
+		return CGROUP_UNREADABLE;
+	if (!walk->version)
+		return walk->problem;
+	walk->problem = CGROUP_FINE;
+
+	int error = for_each_line(name_proc_file(walk, "mountinfo"), read_mount, walk);
+
+	if (walk->problem || (!error && (walk->visited || !walk->saw_mount)))
+		return walk->problem;
+	name_proc_file(walk, "mountinfo");
+	return error ? CGROUP_UNREADABLE : CGROUP_OUT_OF_VIEW;
+}
+
+enum cgroup_problem cgroup_walk(const char *root, const char *controller, struct text *path,
+				cgroup_visitor *visit, void *context)
+{
+	struct walk walk = {
+		.root = root,
+		.controller = controller,
+		.path = path,
+		.visit = visit,
+		.context = context,
+		.member = sys_alloc(PATH_MAX),
+	};
+
+	if (!walk.member)
+		return CGROUP_UNREADABLE;
+
+	enum cgroup_problem problem = walk_mounts(&walk);
+
+	sys_unmap(walk.member, PATH_MAX);
+	return problem;
+}

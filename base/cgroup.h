@@ -1,0 +1,26 @@
+/* Finding this process's cgroup, and its visible ancestors, in v1, v2 and hybrid layouts. */
+#pragma once
+
+#include "base/text.h"
+
+/* Why a limit could not be seen. Records store these values. */
+enum cgroup_problem {
+	CGROUP_FINE = 0,
+	CGROUP_UNREADABLE = 1,
+	CGROUP_MALFORMED = 2,
+	CGROUP_OUT_OF_VIEW = 3, /* the hierarchy is mounted, but not the part that we are in */
+};
+
+/*
+ * Gets one cgroup's folder. It may append to `path`, and on a problem should leave the name of
+ * the guilty file there.
+ */
+typedef enum cgroup_problem cgroup_visitor(struct text *path, unsigned version, void *context);
+
+/*
+ * Visits the cgroup in the hierarchy that owns `controller`, then each ancestor, in every mount
+ * that shows it. Nothing is visited if there is no such mount. `root` stands before every path:
+ * "" outside tests. After a problem, `path` names the file that had it.
+ */
+enum cgroup_problem cgroup_walk(const char *root, const char *controller, struct text *path,
+				cgroup_visitor *visit, void *context);

@@ -1,0 +1,106 @@
+/* What the records of a job say, summed up for the rules. */
+#include "base/findings/facts.h"
+
+#include <string.h>
+
+static void remember(struct names *names, const char *name)
+{
+	if (!name || names->count == COUNT_OF(names->items))
+		return;
+	for (size_t i = 0; i < names->count; i++)
+		if (strcmp(names->items[i], name) == 0)
+			return;
+	names->items[names->count++] = name;
+}
+
+static void add_cpus_shown(struct cpu_facts *cpu, const struct record_event *event,
+			   union event_key key)
+{
+	bool is_rank = key.rank >= 0;
+
+	if (is_rank && !cpu->shown_to_rank)
+		cpu->shown = 0;
+	cpu->shown_to_rank |= is_rank;
+	if (is_rank == cpu->shown_to_rank)
+		cpu->shown = greatest(cpu->shown, event->peak[0]);
+	cpu->real = greatest(cpu->real, event->peak[1]);
+	cpu->quota_millicpus = greatest(cpu->quota_millicpus, event->peak[2]);
+	cpu->was_changed |= !key.observed;
+}
+
+static void add_read(struct read_facts *reads, const struct record_event *event,
+		     union event_key key)
+{
+	*(key.kind == EVENT_READ_IO_URING ? &reads->io_uring_bytes : &reads->pread_bytes) +=
+		event->sum[0];
+	reads->ns += event->sum[1];
+	reads->count += event->count;
+	reads->was_changed |= !key.observed;
+}
+
+static void add_event(struct facts *facts, const struct record *record,
+		      const struct record_event *event)
+{
+	union event_key key = { .bits = event->key };
+	const char *site = record_site_text(record, key);
+
+	switch (key.kind) {
+	case EVENT_RANK:
+		facts->cpu.ranks_on_node = greatest(facts->cpu.ranks_on_node, event->peak[0]);
+		break;
+	case EVENT_CPUS_SHOWN:
+		add_cpus_shown(&facts->cpu, event, key);
+		remember(&facts->cpu.askers, site);
+		break;
+	case EVENT_VARIABLE_LOWERED:
+		remember(&facts->cpu.lowered, site);
+		facts->cpu.lowered_to = greatest(facts->cpu.lowered_to, event->peak[0]);
+		facts->cpu.was_changed |= !key.observed;
+		break;
+	case EVENT_VARIABLE_HIGH:
+		if (site && event->peak[1] > facts->cpu.high_value) {
+			facts->cpu.high_variable = site;
+			facts->cpu.high_value = event->peak[1];
+		}
+		break;
+	case EVENT_QUOTA_UNSEEN:
+		facts->unseen.quota_problem = event->peak[0];
+		facts->unseen.quota_file = site;
+		break;
+	case EVENT_READ_IO_URING:
+	case EVENT_READ_PREAD:
+		add_read(&facts->reads, event, key);
+		remember(&facts->reads.files, site);
+		break;
+	case EVENT_IO_URING_BLOCKED:
+		facts->reads.blocked_count += event->count;
+		facts->reads.blocked_by = event->peak[0];
+		facts->reads.blocked_errno = event->peak[1];
+		break;
+	case EVENT_NOT_LOADED:
+		facts->unseen.not_loaded = event->peak[0];
+		facts->unseen.program = site;
+		break;
+	case EVENT_NO_SHARED_RECORD:
+		facts->unseen.has_no_shared_record = true;
+		break;
+	default: /* a later release's */
+		break;
+	}
+}
+
+void facts_add_record(struct facts *facts, const struct record *record)
+{
+	const struct record_header *header = &record->header;
+	struct cpu_facts *cpu = &facts->cpu;
+
+	cpu->mode = header->cpus_mode;
+	cpu->quota_millicpus = greatest(cpu->quota_millicpus, header->cpu.quota_millicpus);
+	/* Not a sum: launchers in one cgroup all read the same counters. */
+	if (header->cpu.is_sampled && header->cpu.throttled_ns >= cpu->throttling.throttled_ns)
+		cpu->throttling = header->cpu;
+	facts->unseen.dropped_events += header->dropped_events;
+	for (size_t i = 0; i < RECORD_EVENTS; i++)
+		if (record->events[i].count)
+			add_event(facts, record, &record->events[i]);
+}

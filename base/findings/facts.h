@@ -1,0 +1,62 @@
+/* What the records of a job say, summed up for the rules. */
+#pragma once
+
+#include "base/record.h"
+
+/* The first few distinct names. They point into the records. */
+struct names {
+	const char *items[8];
+	size_t count;
+};
+
+struct cpu_facts {
+	uint32_t mode; /* enum cpus_mode */
+	uint64_t quota_millicpus;
+	uint64_t ranks_on_node;
+
+	/* What was shown: to the ranks if any asked, since their launcher has a larger share. */
+	uint64_t shown;
+	uint64_t real;
+	bool shown_to_rank;
+	bool was_changed; /* false if all this only would have been done */
+	struct names askers;
+	struct names lowered;
+	uint64_t lowered_to;
+
+	const char *high_variable;
+	uint64_t high_value;
+
+	struct record_cpu throttling; /* on the node that lost most */
+};
+
+struct read_facts {
+	uint64_t count;
+	uint64_t io_uring_bytes;
+	uint64_t pread_bytes;
+	uint64_t ns;
+	bool was_changed;
+	struct names files;
+
+	uint64_t blocked_count;
+	uint64_t blocked_by; /* enum io_uring_block */
+	uint64_t blocked_errno;
+};
+
+struct unseen_facts {
+	uint64_t quota_problem; /* enum cgroup_problem */
+	const char *quota_file;
+	uint64_t not_loaded; /* enum not_loaded */
+	const char *program;
+	uint64_t dropped_events;
+	bool has_no_shared_record;
+};
+
+/* Start from all zero. */
+struct facts {
+	struct cpu_facts cpu;
+	struct read_facts reads;
+	struct unseen_facts unseen;
+};
+
+/* The record must be a private copy, with its strings terminated, that outlives the facts. */
+void facts_add_record(struct facts *facts, const struct record *record);

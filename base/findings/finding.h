@@ -1,0 +1,73 @@
+/* A finding, and the rules that make one from facts. */
+#pragma once
+
+#include "base/findings/facts.h"
+#include "base/text.h"
+
+/* Worst first. */
+enum severity {
+	SEVERITY_FATAL,
+	SEVERITY_SLOW,
+	SEVERITY_FIXED,
+	SEVERITY_NOTE,
+};
+
+struct evidence {
+	const char *key;
+	enum {
+		EVIDENCE_WHOLE,
+		EVIDENCE_THOUSANDTHS,
+		EVIDENCE_NAME,
+		EVIDENCE_NAMES,
+	} type;
+	uint64_t number;
+	struct names names;
+};
+
+/* A change to the command or the code helps anywhere; the others are indexed by platform. */
+#define FIX_CODE PLATFORM_UNKNOWN
+
+/* Its texts may quote the job: escape them on the way out. */
+struct finding {
+	const char *id;
+	const char *cause; /* or NULL */
+	enum severity severity;
+	bool qualifies_verdict; /* a note without which "all is well" would mislead */
+	char summary[384];
+	char fixes[PLATFORMS][192];
+	struct evidence evidence[10];
+	size_t evidence_count;
+};
+
+#define KIND(kind) ((uint64_t)1 << (kind))
+
+struct rule {
+	const char *id;
+	const char *check;	 /* that it bears on; NULL for all of them */
+	uint64_t concerns_ranks; /* those that had one of these KINDs of event */
+	/* Pure, and allocates nothing. Fills in a zeroed finding, or returns false. */
+	bool (*judge)(const struct facts *facts, struct finding *finding);
+};
+
+extern const struct rule cpu_throttled_rule, cpu_clamped_rule;
+extern const struct rule read_direct_rule, io_uring_blocked_rule;
+extern const struct rule unseen_quota_rule, unseen_program_rule, unseen_events_rule;
+
+#define RULE_COUNT 7
+extern const struct rule *const rules[RULE_COUNT];
+
+bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding);
+
+void add_whole(struct finding *finding, const char *key, uint64_t number);
+void add_thousandths(struct finding *finding, const char *key, uint64_t milli);
+void add_name(struct finding *finding, const char *key, const char *name);
+void add_names(struct finding *finding, const char *key, const struct names *names);
+void set_fix(struct finding *finding, enum platform platform, const char *fix);
+
+/* The fix to offer first on a platform, or NULL. */
+const char *best_fix(const struct finding *finding, uint32_t platform);
+
+const char *severity_name(enum severity severity);
+
+/* The line that announces a finding as it happens, safe for a terminal. */
+void finding_line(const struct finding *finding, uint32_t platform, struct text *line);

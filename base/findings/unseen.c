@@ -1,0 +1,75 @@
+/* The rules for unseen: what dunnage could not look at must not pass for fine. */
+#include "base/cgroup.h"
+#include "base/findings/finding.h"
+
+static struct text begin(struct finding *finding, const char *cause)
+{
+	finding->severity = SEVERITY_NOTE;
+	finding->qualifies_verdict = true;
+	finding->cause = cause;
+	return TEXT_ON(finding->summary);
+}
+
+static bool judge_quota(const struct facts *facts, struct finding *finding)
+{
+	const struct unseen_facts *unseen = &facts->unseen;
+	const char *file = unseen->quota_file ? unseen->quota_file : "a cgroup file";
+
+	if (!unseen->quota_problem)
+		return false;
+
+	struct text summary = begin(finding, "cgroup");
+
+	text_add(&summary, "the CPU quota is unknown, so it was not applied: ");
+	if (unseen->quota_problem == CGROUP_OUT_OF_VIEW)
+		text_add(&summary, "no mount shows the job's cgroup");
+	else
+		text_addf(&summary, "%s %s", file,
+			  unseen->quota_problem == CGROUP_MALFORMED ? "is malformed"
+								    : "could not be read");
+	add_name(finding, "file", unseen->quota_file);
+	set_fix(finding, FIX_CODE, "if the job has a quota of N CPUs, run dunnage --cpus N");
+	return true;
+}
+
+static bool judge_program(const struct facts *facts, struct finding *finding)
+{
+	const struct unseen_facts *unseen = &facts->unseen;
+	bool is_static = unseen->not_loaded == PROGRAM_IS_STATIC;
+
+	if (!unseen->not_loaded)
+		return false;
+
+	struct text summary = begin(finding, is_static ? "static" : "setuid");
+
+	text_addf(&summary, "%s is %s, so only its variables could be tuned",
+		  unseen->program ? unseen->program : "the command",
+		  is_static ? "statically linked" : "setuid or setgid");
+	add_name(finding, "program", unseen->program);
+	return true;
+}
+
+static bool judge_events(const struct facts *facts, struct finding *finding)
+{
+	uint64_t dropped = facts->unseen.dropped_events;
+
+	if (facts->unseen.has_no_shared_record) {
+		struct text summary = begin(finding, "no-record");
+
+		text_add(&summary, "the job was tuned, but no record could be made of how");
+		return true;
+	}
+	if (!dropped)
+		return false;
+
+	struct text summary = begin(finding, "record-full");
+
+	text_addf(&summary, "the record was full, so the figures leave out %lu event%s", dropped,
+		  plural(dropped));
+	add_whole(finding, "count", dropped);
+	return true;
+}
+
+const struct rule unseen_quota_rule = { "unseen", "cpu", KIND(EVENT_QUOTA_UNSEEN), judge_quota };
+const struct rule unseen_program_rule = { "unseen", NULL, KIND(EVENT_NOT_LOADED), judge_program };
+const struct rule unseen_events_rule = { "unseen", NULL, 0, judge_events };

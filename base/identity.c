@@ -1,0 +1,112 @@
+/* What identifies a run: its place, its first process and its platform. */
+#include "base/identity.h"
+
+#include <string.h>
+#include <sys/random.h>
+#include <sys/utsname.h>
+
+#include "base/env.h"
+#include "base/lines.h"
+#include "base/ranks.h"
+#include "base/sys.h"
+
+bool process_status(uint32_t pid, struct process_status *status)
+{
+	char buffer[512];
+	char path_buffer[32];
+	struct text path = TEXT_ON(path_buffer);
+
+	text_addf(&path, "/proc/%u/stat", pid);
+	if (read_start(path.data, buffer, sizeof(buffer)) <= 0)
+		return false;
+
+	/* The name, in brackets, may hold anything. The state is field 3 and the start field 22. */
+	char *rest = strrchr(buffer, ')');
+	const char *field = NULL;
+
+	for (int number = 2; number <= 22; number++) {
+		field = next_field(&rest, ' ');
+		if (!field)
+			return false;
+		if (number == 3)
+			status->state = *field;
+	}
+	return parse_decimal(field, &status->start_ticks);
+}
+
+uint64_t random_id(void)
+{
+	uint64_t id = 0;
+
+	if (SYS(getrandom, &id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
+		id = (sys_clock_ns(CLOCK_REALTIME) ^ (uint64_t)SYS(getpid) << 40) *
+		     0x9e3779b97f4a7c15;
+	/* Always 16 hex digits. */
+	return id | (uint64_t)1 << 63;
+}
+
+static struct record_place this_place(void)
+{
+	struct record_place place = { 0 };
+	struct stat info;
+
+	read_value("/proc/sys/kernel/random/boot_id", place.boot_id, sizeof(place.boot_id));
+	if (sys_stat("/proc/self/ns/pid", &info) == 0)
+		place.pid_namespace = info.st_ino;
+	return place;
+}
+
+static enum platform this_platform(void)
+{
+	struct stat info;
+
+	if (env_get("SLURM_JOB_ID"))
+		return PLATFORM_SLURM;
+	if (env_get("KUBERNETES_SERVICE_HOST"))
+		return PLATFORM_KUBERNETES;
+	if (sys_stat("/.dockerenv", &info) == 0 || sys_stat("/run/.containerenv", &info) == 0)
+		return PLATFORM_DOCKER;
+	return PLATFORM_UNKNOWN;
+}
+
+void identify_run(struct record_header *header, uint64_t id, uint32_t pid,
+		  const struct options *options)
+{
+	const char *given_job = options->job ? options->job : scheduler_job_id();
+	struct text job = TEXT_ON(header->job);
+	struct process_status status;
+	struct utsname system = { 0 };
+
+	memcpy(header->magic, RECORD_MAGIC, sizeof(header->magic));
+	header->version = RECORD_VERSION;
+	header->size = sizeof(struct record);
+	header->id = id;
+	header->place = this_place();
+	header->pid = pid;
+	header->start_ticks = process_status(pid, &status) ? status.start_ticks : 0;
+	header->platform = this_platform();
+	header->cpus_mode = options->cpus.mode;
+	header->observe = options->observe;
+	header->start_ns = header->alive_ns = sys_clock_ns(CLOCK_REALTIME);
+	if (given_job)
+		text_add(&job, given_job);
+	else
+		text_addf(&job, "%lx", id);
+	SYS(uname, &system);
+	copy_string(header->host, sizeof(header->host), system.nodename);
+}
+
+bool run_is_here(const struct record_header *header)
+{
+	struct record_place here = this_place();
+
+	return memcmp(&here, &header->place, sizeof(here)) == 0;
+}
+
+bool run_owner_is_alive(const struct record_header *header)
+{
+	struct process_status status;
+
+	return process_status(header->pid, &status) && status.state != 'Z' &&
+	       status.start_ticks == header->start_ticks;
+}

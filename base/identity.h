@@ -1,0 +1,25 @@
+/* What identifies a run: its place, its first process and its platform. */
+#pragma once
+
+#include "base/options.h"
+#include "base/record.h"
+
+struct process_status {
+	char state; /* as ps shows it */
+	uint64_t start_ticks;
+};
+
+/* False if there is no such process. */
+bool process_status(uint32_t pid, struct process_status *status);
+
+uint64_t random_id(void);
+
+/* Fills in a new record's header, all but the command. */
+void identify_run(struct record_header *header, uint64_t id, uint32_t pid,
+		  const struct options *options);
+
+/* Whether the run is on this boot and in this PID namespace. */
+bool run_is_here(const struct record_header *header);
+
+/* For a run that is here: whether the process named in its header still runs. */
+bool run_owner_is_alive(const struct record_header *header);

@@ -1,0 +1,108 @@
+/* Reading the kernel's text files without stdio or malloc. */
+#include "base/lines.h"
+
+#include <string.h>
+
+#include "base/sys.h"
+
+struct reader {
+	char *buffer;
+	size_t size;
+	size_t held; /* the start of a line whose end has not been read */
+};
+
+static bool grow(struct reader *reader)
+{
+	long moved = SYS(mremap, reader->buffer, reader->size, reader->size * 2, MREMAP_MAYMOVE);
+
+	if (moved < 0)
+		return false;
+	reader->buffer = (char *)moved;
+	reader->size *= 2;
+	return true;
+}
+
+static bool visit_whole_lines(struct reader *reader, line_visitor *visit, void *context)
+{
+	char *line = reader->buffer;
+	char *newline;
+
+	while ((newline = memchr(line, '\n', reader->held))) {
+		*newline = '\0';
+		reader->held -= (size_t)(newline + 1 - line);
+		if (!visit(line, context))
+			return false;
+		line = newline + 1;
+	}
+	memmove(reader->buffer, line, reader->held);
+	return true;
+}
+
+static int visit_file(int fd, struct reader *reader, line_visitor *visit, void *context)
+{
+	for (;;) {
+		if (reader->held + 1 == reader->size && !grow(reader))
+			return -ENOMEM;
+
+		size_t room = reader->size - 1 - reader->held;
+		long got = SYS(read, fd, reader->buffer + reader->held, room);
+
+		if (got == -EINTR)
+			continue;
+		if (got < 0)
+			return (int)got;
+		if (!got)
+			break;
+		reader->held += (size_t)got;
+		if (!visit_whole_lines(reader, visit, context))
+			return 0;
+	}
+	reader->buffer[reader->held] = '\0';
+	if (reader->held)
+		visit(reader->buffer, context);
+	return 0;
+}
+
+int for_each_line(const char *path, line_visitor *visit, void *context)
+{
+	int fd = sys_open(path, O_RDONLY);
+
+	if (fd < 0)
+		return fd;
+
+	struct reader reader = { .buffer = sys_alloc(4 * KIB), .size = 4 * KIB };
+	int result = -ENOMEM;
+
+	if (reader.buffer) {
+		result = visit_file(fd, &reader, visit, context);
+		sys_unmap(reader.buffer, reader.size);
+	}
+	sys_close(fd);
+	return result;
+}
+
+long read_start(const char *path, char *buffer, size_t size)
+{
+	int fd = sys_open(path, O_RDONLY);
+
+	buffer[0] = '\0';
+	if (fd < 0)
+		return fd;
+
+	long length = SYS(read, fd, buffer, size - 1);
+
+	sys_close(fd);
+	if (length >= 0)
+		buffer[length] = '\0';
+	return length;
+}
+
+long read_value(const char *path, char *buffer, size_t size)
+{
+	long length = read_start(path, buffer, size);
+
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the kernel wrote it */
+	if (length > 0 && buffer[length - 1] == '\n')
+		buffer[--length] = '\0';
+	return length;
+}

@@ -1,0 +1,16 @@
+/* Reading the kernel's text files without stdio or malloc. */
+#pragma once
+
+#include "base/util.h"
+
+/* Gets one line, which it may change, without its newline. Returns false to stop. */
+typedef bool line_visitor(char *line, void *context);
+
+/* Lines may be of any length. Returns 0 or -errno. */
+int for_each_line(const char *path, line_visitor *visit, void *context);
+
+/* Reads the start of a file, and terminates it. Returns the length or -errno. */
+long read_start(const char *path, char *buffer, size_t size);
+
+/* The same for a file that holds one value: its final newline is dropped. */
+long read_value(const char *path, char *buffer, size_t size);

@@ -1,0 +1,65 @@
+/* The option table, which drives the flags, the variables and --help. */
+#pragma once
+
+#include "base/text.h"
+
+/* Records store these values. */
+enum cpus_mode {
+	CPUS_AUTO = 0,
+	CPUS_PER_RANK = 1,
+	CPUS_OFF = 2,
+	CPUS_FIXED = 3,
+};
+
+enum reads_mode {
+	READS_AUTO,
+	READS_DIRECT,
+	READS_OFF,
+};
+
+enum feature_mode {
+	FEATURE_AUTO,
+	FEATURE_OFF,
+};
+
+/* One of an option's words by its position, or one past the last if a number was given. */
+struct choice {
+	unsigned mode;
+	unsigned number;
+};
+
+/* All zero means all defaults. */
+struct options {
+	struct choice cpus;	/* enum cpus_mode */
+	struct choice reads;	/* enum reads_mode */
+	struct choice io_uring; /* enum feature_mode */
+	bool observe;
+	bool quiet;
+	bool disable;
+	const char *dir;
+	const char *job;
+};
+
+enum option_type {
+	OPTION_CHOICE, /* struct choice; `values` lists the words, and ends in N if numbers do */
+	OPTION_SWITCH, /* bool */
+	OPTION_TEXT,   /* const char *; `values` names it */
+};
+
+struct option_spec {
+	const char *flag; /* NULL if there is only a variable */
+	const char *variable;
+	enum option_type type;
+	size_t offset;
+	const char *values;
+	const char *help;
+};
+
+/* Ends with an entry that has no variable. */
+extern const struct option_spec option_table[];
+
+/* False, with `options` unchanged, if the value is not valid. */
+bool option_parse(const struct option_spec *spec, const char *value, struct options *options);
+
+/* Adds: "VALUE" is not valid: use A, B or C */
+void option_complain(const struct option_spec *spec, const char *value, struct text *message);

@@ -1,0 +1,87 @@
+/* What torchrun, MPI and Slurm say about this process. */
+#include "base/ranks.h"
+
+#include "base/env.h"
+#include "base/text.h"
+
+#define MOST_RANKS 10000000
+
+/* Innermost engine first: torchrun is often started by mpirun or srun, and mpirun by Slurm. */
+static const char *const rank_variables[] = {
+	"RANK",
+	"OMPI_COMM_WORLD_RANK",
+	"PMI_RANK",
+	"SLURM_PROCID",
+};
+static const char *const node_size_variables[] = {
+	"LOCAL_WORLD_SIZE",
+	"OMPI_COMM_WORLD_LOCAL_SIZE",
+	"MPI_LOCALNRANKS",
+};
+static const char *const slurm_task_lists[] = {
+	"SLURM_STEP_TASKS_PER_NODE",
+	"SLURM_TASKS_PER_NODE",
+	"SLURM_NTASKS_PER_NODE",
+};
+
+/* "4(x2),1" means four tasks on each of the first two nodes, and one on the third. */
+static uint64_t tasks_on_node(const char *list, uint64_t node)
+{
+	for (;; list++) {
+		uint64_t tasks;
+		uint64_t nodes = 1;
+
+		if (!scan_decimal(&list, &tasks))
+			return 0;
+		if (after_prefix(list, "(x")) {
+			list += 2;
+			if (!scan_decimal(&list, &nodes) || *list++ != ')')
+				return 0;
+		}
+		if (node < nodes || *list != ',')
+			return tasks;
+		node -= nodes;
+	}
+}
+
+static uint64_t ranks_on_node(void)
+{
+	uint64_t number;
+
+	for (size_t i = 0; i < COUNT_OF(node_size_variables); i++)
+		if (env_get_number(node_size_variables[i], &number))
+			return number;
+	for (size_t i = 0; i < COUNT_OF(slurm_task_lists); i++) {
+		const char *list = env_get(slurm_task_lists[i]);
+
+		if (list)
+			return tasks_on_node(list,
+					     env_get_number("SLURM_NODEID", &number) ? number : 0);
+	}
+	return 1;
+}
+
+struct ranks ranks_from_env(void)
+{
+	uint64_t number = ranks_on_node();
+	struct ranks ranks = {
+		.rank = NO_RANK,
+		.on_node = number && number <= MOST_RANKS ? (unsigned)number : 1,
+		.by_torchrun = env_get("TORCHELASTIC_RUN_ID") != NULL,
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rank_variables) && ranks.rank == NO_RANK; i++)
+		if (env_get_number(rank_variables[i], &number) && number < MOST_RANKS)
+			ranks.rank = (int)number;
+	return ranks;
+}
+
+const char *scheduler_job_id(void)
+{
+	static const char *const variables[] = { "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID" };
+	const char *id = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(variables) && !id; i++)
+		id = env_get(variables[i]);
+	return id;
+}

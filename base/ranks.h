@@ -1,0 +1,17 @@
+/* What torchrun, MPI and Slurm say about this process. */
+#pragma once
+
+#include "base/util.h"
+
+#define NO_RANK (-1)
+
+struct ranks {
+	int rank;	  /* in the whole job, or NO_RANK */
+	unsigned on_node; /* how many ranks share this node; at least 1 */
+	bool by_torchrun;
+};
+
+struct ranks ranks_from_env(void);
+
+/* The scheduler's id for the job, or NULL. */
+const char *scheduler_job_id(void);

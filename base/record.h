@@ -1,0 +1,157 @@
+/*
+ * The record's format: all that the library and the command share at run time. It is a file of
+ * fixed size that the job's processes map and update with atomics, so it is whole at every
+ * instant. Integers are little-endian.
+ *
+ * A record must open in every later release. Never move a field or renumber an enum: take new
+ * fields from `spare`, with zero meaning "not recorded", and add kinds at the end.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+#define RECORD_MAGIC "DUNNAGE"
+#define RECORD_VERSION 1U
+#define RECORD_SUFFIX ".dunnage"
+
+#define RECORD_EVENTS 1024U
+#define RECORD_SITES 256U
+#define RECORD_KINDS 64U
+/* So that a job with thousands of files leaves room for the sites of other kinds. */
+#define SITES_PER_KIND 48U
+
+/* Each kind's site, sums and peaks. A sum adds up over occurrences; a peak keeps the greatest. */
+enum event_kind {
+	EVENT_RANK = 1,		     /* peak: ranks on the node */
+	EVENT_CPUS_SHOWN = 2,	     /* site: who asked; peak: shown, real, quota in millicpus */
+	EVENT_VARIABLE_LOWERED = 3,  /* site: its name; peak: new value, old value */
+	EVENT_VARIABLE_HIGH = 4,     /* site: its name; peak: CPUs shown, its value */
+	EVENT_QUOTA_UNSEEN = 5,	     /* site: the file; peak: enum cgroup_problem */
+	EVENT_READ_IO_URING = 6,     /* site: the file; sum: bytes, ns */
+	EVENT_READ_PREAD = 7,	     /* the same */
+	EVENT_IO_URING_BLOCKED = 8,  /* peak: enum io_uring_block, errno */
+	EVENT_NOT_LOADED = 9,	     /* site: the program; peak: enum not_loaded */
+	EVENT_NO_SHARED_RECORD = 10, /* the launcher found nowhere that the job could map */
+};
+
+enum io_uring_block {
+	BLOCKED_BY_UNKNOWN = 0,
+	BLOCKED_BY_SECCOMP = 1,
+	BLOCKED_BY_SYSCTL = 2,
+	BLOCKED_BY_KERNEL = 3,
+};
+
+enum not_loaded {
+	PROGRAM_IS_STATIC = 1,
+	PROGRAM_IS_SETUID = 2,
+};
+
+enum platform {
+	PLATFORM_UNKNOWN = 0,
+	PLATFORM_DOCKER = 1,
+	PLATFORM_KUBERNETES = 2,
+	PLATFORM_SLURM = 3,
+	PLATFORMS,
+};
+
+/* An event's key says all of what it is, so one compare-and-swap creates it. 0 is a free slot. */
+union event_key {
+	uint64_t bits;
+	struct {
+		uint8_t kind;
+		uint8_t observed; /* under --observe: this would have been done */
+		uint16_t site;	  /* 1 + index into sites, or 0 */
+		int32_t rank;	  /* or NO_RANK */
+	};
+};
+
+struct record_event {
+	_Atomic uint64_t key;
+	_Atomic uint64_t count;
+	_Atomic uint64_t first_ns; /* since the epoch */
+	_Atomic uint64_t sum[2];
+	_Atomic uint64_t peak[3];
+};
+
+struct record_site {
+	_Atomic uint64_t key; /* hash_string of the whole text; 0 is a free slot */
+	_Atomic uint8_t is_written;
+	char text[247]; /* the end of a longer one, after "..." */
+};
+
+/* Where process ids mean what they mean to the launcher. */
+struct record_place {
+	char boot_id[40];
+	uint64_t pid_namespace;
+};
+
+/* The launcher's readings of the cgroup that sets the quota, counted from the job's start. */
+struct record_cpu {
+	uint64_t quota_millicpus;
+	uint64_t period_us;
+	uint64_t is_sampled;
+	uint64_t periods;
+	uint64_t throttled_periods;
+	uint64_t throttled_ns;
+};
+
+struct record_header {
+	char magic[8];
+	uint32_t version;
+	uint32_t size;
+
+	uint64_t id; /* random */
+	struct record_place place;
+	uint32_t has_launcher;
+	uint32_t pid;	      /* the launcher's, else that of the job's first process */
+	uint64_t start_ticks; /* of that process, to tell it from a later one with its id */
+	uint32_t platform;    /* enum platform */
+	uint32_t cpus_mode;   /* enum cpus_mode */
+	uint32_t observe;
+	uint32_t command_words; /* that fit into `command` */
+
+	uint64_t start_ns; /* since the epoch, as are the next two */
+	uint64_t alive_ns; /* the launcher's last sign of life */
+	_Atomic uint64_t end_ns;
+	uint32_t exit_status;
+	uint32_t exit_signal;
+
+	struct record_cpu cpu;
+	_Atomic uint64_t dropped_events;
+	_Atomic uint32_t sites_of_kind[RECORD_KINDS];
+
+	char job[128];
+	char host[128];
+	char socket[112]; /* where the launcher listens; empty if it does not */
+	char cgroup[1024];
+	char command[4096]; /* each word ends in a zero byte */
+	char spare[2256];
+};
+
+struct record {
+	struct record_header header;
+	struct record_event events[RECORD_EVENTS];
+	struct record_site sites[RECORD_SITES];
+};
+
+_Static_assert(sizeof(struct record_header) == 8 * KIB, "the format is fixed");
+_Static_assert(sizeof(struct record) == 136 * KIB, "the format is fixed");
+
+/* One occurrence, on its way into a record. */
+struct event {
+	enum event_kind kind;
+	const char *site; /* or NULL */
+	uint64_t sum[2];
+	uint64_t peak[3];
+};
+
+/* Takes no lock. If there is no room, the event is counted in dropped_events. */
+void record_add(struct record *record, const struct event *event, int rank, bool observed);
+
+/* The text of an event's site, or NULL. */
+const char *record_site_text(const struct record *record, union event_key key);
+
+/* Makes a private copy safe to read, whatever was written to the original. */
+void record_terminate_strings(struct record *copy);

@@ -1,0 +1,146 @@
+/* This process's way into its job's record. */
+#include "base/recorder.h"
+
+#include <string.h>
+
+#include "base/env.h"
+#include "base/identity.h"
+#include "base/lines.h"
+#include "base/record_file.h"
+#include "base/settings.h"
+#include "base/sys.h"
+
+static struct record *_Atomic mapped;
+static _Atomic uint64_t retry_ns;
+
+/* The run of a job that has no launcher. */
+static _Atomic uint64_t run_id;
+static _Atomic uint32_t run_pid;
+
+void recorder_use(struct record *record)
+{
+	mapped = record;
+}
+
+static void join_or_begin_run(void)
+{
+	const char *inherited = env_get(RUN_VARIABLE);
+	uint64_t id;
+	uint64_t pid;
+
+	if (!inherited || !scan_hex(&inherited, &id) || *inherited != ':' ||
+	    !parse_decimal(inherited + 1, &pid)) {
+		char buffer[48];
+		struct text value = TEXT_ON(buffer);
+
+		id = random_id();
+		pid = (uint64_t)SYS(getpid);
+		text_addf(&value, "%lx:%lu", id, pid);
+		env_set(RUN_VARIABLE, value.data);
+	}
+	run_pid = (uint32_t)pid;
+	run_id = id;
+}
+
+static bool keeps_own_record(const struct settings *told)
+{
+	if (mapped || told->record || !told->options.dir)
+		return false;
+	if (!run_id)
+		join_or_begin_run();
+	return true;
+}
+
+void recorder_start(void)
+{
+	const struct settings *told = settings();
+
+	if (!told)
+		return;
+	keeps_own_record(told);
+	if (told->ranks.rank != NO_RANK || told->ranks.on_node > 1)
+		note_event(&(struct event){ EVENT_RANK, .peak = { told->ranks.on_node } });
+}
+
+static void copy_command(struct record_header *header)
+{
+	char buffer[32];
+	struct text path = TEXT_ON(buffer);
+
+	text_addf(&path, "/proc/%u/cmdline", header->pid);
+
+	long length = read_start(path.data, header->command, sizeof(header->command));
+
+	for (long i = 0; i < length; i++)
+		header->command_words += !header->command[i];
+}
+
+struct draft {
+	char path[PATH_MAX];
+	struct record_header header;
+};
+
+static struct record *map_own_record(const struct options *options, struct draft *draft)
+{
+	if (!copy_string(draft->path, sizeof(draft->path), options->dir) ||
+	    make_folders(draft->path, 0777) < 0 || !folder_is_local(draft->path))
+		return NULL;
+
+	struct text path = TEXT_ON(draft->path);
+
+	record_path(&path, options->dir, run_id);
+
+	struct record *record = path.cut ? NULL : record_map(path.data, run_id);
+
+	if (record || path.cut)
+		return record;
+	identify_run(&draft->header, run_id, run_pid, options);
+	copy_command(&draft->header);
+	/* If another process of the job is faster, its record serves as well. */
+	record_create(path.data, &draft->header);
+	return record_map(path.data, run_id);
+}
+
+static struct record *map_record(const struct settings *told)
+{
+	if (told->record)
+		return record_map_reference(told->record);
+	if (!keeps_own_record(told))
+		return NULL;
+
+	struct draft *draft = sys_alloc(sizeof(*draft));
+
+	if (!draft)
+		return NULL;
+
+	struct record *record = map_own_record(&told->options, draft);
+
+	sys_unmap(draft, sizeof(*draft));
+	return record;
+}
+
+static struct record *job_record(const struct settings *told)
+{
+	if (mapped || (!told->record && !told->options.dir))
+		return mapped;
+
+	/* The obstacle may pass, as a shortage of descriptors does. */
+	uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
+	struct record *record = now < retry_ns ? NULL : map_record(told);
+	struct record *none = NULL;
+
+	if (!record && now >= retry_ns)
+		retry_ns = now + NS_PER_S;
+	if (record && !atomic_compare_exchange_strong(&mapped, &none, record))
+		sys_unmap(record, sizeof(*record));
+	return mapped;
+}
+
+void note_event(const struct event *event)
+{
+	const struct settings *told = settings();
+	struct record *record = told ? job_record(told) : NULL;
+
+	if (record)
+		record_add(record, event, told->ranks.rank, told->options.observe);
+}

@@ -1,0 +1,16 @@
+/* This process's way into its job's record. A process with nothing to say never maps it. */
+#pragma once
+
+#include "base/record.h"
+
+/* For a launcher, which has its record already. */
+void recorder_use(struct record *record);
+
+/*
+ * For the library, at start-up. With no launcher, names the record that this process and its
+ * children will share in DUNNAGE_DIR. Whichever of them first has something to say creates it.
+ */
+void recorder_start(void);
+
+/* Does nothing where there is no record to be had. */
+void note_event(const struct event *event);

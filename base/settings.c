@@ -1,0 +1,86 @@
+/* What this process was told by its environment, read once. */
+#include "base/settings.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "base/env.h"
+#include "base/sys.h"
+
+enum state {
+	UNREAD,
+	READING,
+	ACTIVE,
+	INERT
+};
+
+static _Atomic enum state state;
+static struct settings current;
+
+/* Programs that set their title overwrite the environment's strings. */
+static const char *keep(const char *string)
+{
+	if (!string)
+		return NULL;
+
+	size_t size = strlen(string) + 1;
+	char *copy = sys_alloc(size);
+
+	return copy ? memcpy(copy, string, size) : NULL;
+}
+
+static bool is_privileged(void)
+{
+	int saved_errno = errno;
+	bool secure = getauxval(AT_SECURE) != 0;
+
+	errno = saved_errno;
+	return secure;
+}
+
+static enum state read_settings(void)
+{
+	if (is_privileged())
+		return INERT;
+	for (const struct option_spec *spec = option_table; spec->variable; spec++) {
+		const char *value = env_get(spec->variable);
+
+		if (spec->type == OPTION_TEXT)
+			value = keep(value);
+		if (value)
+			option_parse(spec, value, &current.options);
+	}
+	current.ranks = ranks_from_env();
+	current.record = keep(env_get(RECORD_VARIABLE));
+	return current.options.disable ? INERT : ACTIVE;
+}
+
+const struct settings *settings(void)
+{
+	enum state unread = UNREAD;
+
+	if (state == UNREAD && env_is_ready() &&
+	    atomic_compare_exchange_strong(&state, &unread, READING))
+		state = read_settings();
+	return state == ACTIVE ? &current : NULL;
+}
+
+void settings_warn(void)
+{
+	for (const struct option_spec *spec = option_table; spec->variable; spec++) {
+		const char *value = env_get(spec->variable);
+		struct options unused;
+
+		if (!value || option_parse(spec, value, &unused))
+			continue;
+
+		char buffer[512];
+		struct text line = TEXT_ON(buffer);
+
+		text_addf(&line, "dunnage: %s=", spec->variable);
+		option_complain(spec, value, &line);
+		text_add(&line, ". The default applies.\n");
+		SYS(write, 2, line.data, line.length);
+	}
+}

@@ -1,0 +1,27 @@
+/* What this process was told by its environment, read once. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/options.h"
+#include "base/ranks.h"
+
+/* "ID:PATH" of the outermost launcher's record. */
+#define RECORD_VARIABLE "DUNNAGE_RECORD"
+/* "ID:PID" of the first process of a job that has the library but no launcher. */
+#define RUN_VARIABLE "DUNNAGE_RUN"
+
+struct settings {
+	struct options options;
+	struct ranks ranks;
+	const char *record; /* RECORD_VARIABLE, or NULL */
+};
+
+/*
+ * NULL means "do nothing": dunnage is disabled, the program is setuid, libc has not started, or
+ * the first call has not finished yet. It never waits, so it is safe in any hook.
+ */
+const struct settings *settings(void);
+
+/* Tells stderr of each variable with a bad value. The default is used in its place. */
+void settings_warn(void);

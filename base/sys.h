@@ -1,0 +1,99 @@
+/*
+ * System calls made without libc. They leave errno alone, are no cancellation points, pass
+ * through nobody's hooks, and work before libc has started. A failure returns -errno.
+ */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "base/util.h"
+
+static inline long sys_call(long number, long a, long b, long c, long d, long e, long f)
+{
+#if defined(__x86_64__)
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+	long result;
+
+	__asm__ volatile("syscall"
+			 : "=a"(result)
+			 : "0"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return result;
+#else
+#error "dunnage has not been ported to this architecture"
+#endif
+}
+
+/* SYS(name, arguments...) makes the system call of that name. */
+#define SYS(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS_PADDED(name, a, b, c, d, e, f, ...) \
+	sys_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+static inline int sys_open(const char *path, int flags)
+{
+	return (int)SYS(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, 0600);
+}
+
+static inline void sys_close(int fd)
+{
+	SYS(close, fd);
+}
+
+static inline int sys_stat(const char *path, struct stat *info)
+{
+	*info = (struct stat){ 0 };
+	return (int)SYS(newfstatat, AT_FDCWD, path, info, 0);
+}
+
+static inline int sys_fstat(int fd, struct stat *info)
+{
+	*info = (struct stat){ 0 };
+	return (int)SYS(fstat, fd, info);
+}
+
+/* As mmap, but NULL on failure. */
+static inline void *sys_map(size_t size, int protection, int flags, int fd, off_t offset)
+{
+	long address = SYS(mmap, NULL, size, protection, flags, fd, offset);
+
+	return address < 0 ? NULL : (void *)address;
+}
+
+/* Zeroed memory, in place of malloc or a large stack frame. */
+static inline void *sys_alloc(size_t size)
+{
+	return sys_map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static inline void sys_unmap(void *address, size_t size)
+{
+	SYS(munmap, address, size);
+}
+
+static inline uint64_t sys_clock_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	SYS(clock_gettime, clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+/* Sleeps while *word equals `value`, for at most `timeout` if there is one. May return early. */
+static inline void sys_wait(const _Atomic uint32_t *word, uint32_t value,
+			    const struct timespec *timeout)
+{
+	SYS(futex, word, FUTEX_WAIT, value, timeout);
+}
+
+static inline void sys_wake(const _Atomic uint32_t *word)
+{
+	SYS(futex, word, FUTEX_WAKE, INT32_MAX);
+}

@@ -1,0 +1,41 @@
+/* Small macros and units that every part uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define DUNNAGE_VERSION "0.1.0"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+#define NS_PER_US ((uint64_t)1000)
+#define NS_PER_MS ((uint64_t)1000000)
+#define NS_PER_S ((uint64_t)1000000000)
+
+/* Any other model may allocate on first use, which a hook must not. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+static inline uint64_t least(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t greatest(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static inline uint64_t round_down(uint64_t value, uint64_t step)
+{
+	return value - value % step;
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t step)
+{
+	return round_down(value + step - 1, step);
+}

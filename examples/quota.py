@@ -1,0 +1,82 @@
+"""A real CPU quota, in a cgroup of its own, for the demo, the tests and the benchmarks."""
+
+import os
+import secrets
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+PERIOD_US = 100_000
+
+
+class NoQuota(Exception):
+    """This user cannot make a cgroup with a CPU quota here."""
+
+
+@dataclass
+class Quota:
+    folder: Path
+
+    @property
+    def enter(self) -> list[str]:
+        """The words that, put before a command, run it under the quota."""
+        return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', str(self.folder / "cgroup.procs")]
+
+    def set(self, cpus: float) -> None:
+        quota_us = round(cpus * PERIOD_US)
+        if (self.folder / "cpu.max").exists():
+            (self.folder / "cpu.max").write_text(f"{quota_us} {PERIOD_US}")
+        else:
+            (self.folder / "cpu.cfs_period_us").write_text(str(PERIOD_US))
+            (self.folder / "cpu.cfs_quota_us").write_text(str(quota_us))
+
+
+def own_cgroup() -> Path:
+    """This process's folder in the hierarchy that has the cpu controller, at its usual place."""
+    lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    v1 = [path for _, controllers, path in lines if "cpu" in controllers.split(",")]
+    top = Path("/sys/fs/cgroup/cpu" if v1 else "/sys/fs/cgroup")
+    folder = top / (v1[0] if v1 else lines[-1][2]).lstrip("/")
+    # A container may have only its own part mounted.
+    return folder if folder.is_dir() else top
+
+
+def parent_for_quota() -> Path:
+    """In v2 a cgroup with processes cannot limit its children, so that takes an ancestor."""
+    own = own_cgroup()
+    for folder in (own, *own.parents):
+        control = folder / "cgroup.subtree_control"
+        is_v1 = (folder / "cpu.cfs_quota_us").exists()
+        can_limit = is_v1 or (control.exists() and "cpu" in control.read_text().split())
+        if can_limit and os.access(folder, os.W_OK):
+            return folder
+    raise NoQuota("no cgroup with the cpu controller is writable")
+
+
+def remove(folder: Path) -> None:
+    """Processes that have just ended keep a cgroup busy for a moment."""
+    for _ in range(100):
+        with suppress(OSError):
+            folder.rmdir()
+            return
+        time.sleep(0.05)
+    folder.rmdir()
+
+
+@contextmanager
+def cpu_quota(cpus: float) -> Iterator[Quota]:
+    quota = Quota(parent_for_quota() / f"dunnage-{secrets.token_hex(4)}")
+    try:
+        try:
+            quota.folder.mkdir()
+            quota.set(cpus)
+            subprocess.run([*quota.enter, "true"], check=True, capture_output=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise NoQuota(f"cannot run a process in {quota.folder}") from error
+        yield quota
+    finally:
+        if quota.folder.exists():
+            remove(quota.folder)

@@ -1,0 +1,15 @@
+/* The library's constructor. No hook depends on its having run. */
+#include "base/recorder.h"
+#include "base/settings.h"
+#include "preload/bind.h"
+#include "rewrite/cpu/cpu.h"
+
+__attribute__((constructor)) static void start(void)
+{
+	bind_all();
+	if (!settings())
+		return;
+	settings_warn();
+	recorder_start();
+	cpu_start();
+}

@@ -1,0 +1,37 @@
+/* Starting the command, and leaving as it did. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+/* What the launcher changes for itself, and must give back to the command. */
+struct inheritance {
+	sigset_t blocked;
+	struct sigaction on_child;
+};
+
+/* Blocks every signal, and makes sure that no file of ours can become descriptor 0, 1 or 2. */
+struct inheritance take_over_process(void);
+void give_back_process(const struct inheritance *inheritance);
+
+struct child {
+	pid_t pid;
+	int socket;
+};
+
+/* The child waits, with signals blocked, for child_release. Its pid is -1 on failure. */
+struct child child_fork(char **command, const struct inheritance *inheritance);
+
+/* Lets the child go on. Returns 0 once it runs the command, or the errno that prevents it. */
+int child_release(const struct child *child);
+
+/* Says why the command cannot run, and returns the exit status for that. */
+int explain_exec_failure(const char *command, int error);
+
+/* Closes the inherited pipes, sockets and terminals, stderr aside: their peers wait for that. */
+void drop_inherited_streams(void);
+
+/* Raises a signal with its default action, and blocks it again if we are still there. */
+void suffer(int signal);
+
+__attribute__((noreturn)) void exit_as(int wait_status);

@@ -1,0 +1,137 @@
+/* The flags of `dunnage run`, and the help text. */
+#include "report/cli.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "base/env.h"
+#include "report/say.h"
+
+void print_version(void)
+{
+	puts("dunnage " DUNNAGE_VERSION);
+}
+
+void print_help(void)
+{
+	puts("Usage: dunnage [run] [OPTION...] [--] COMMAND [ARG...]\n"
+	     "       dunnage report [DIR...] [--json]   a finished or live job; default: the last\n"
+	     "       dunnage explain [ID]               the long form of a finding\n"
+	     "       dunnage help | version\n"
+	     "\n"
+	     "Runs a job tuned to its container's limits, and says on stderr what was done.\n"
+	     "\n"
+	     "Each option is also a variable. Where there is a choice, the first is the default.");
+	for (const struct option_spec *spec = option_table; spec->variable; spec++) {
+		FREED char *usage = spec->flag ? format_string("--%s %s", spec->flag,
+							       spec->values ? spec->values : "")
+					       : format_string("(no flag)");
+
+		printf("  %-32s%s%s\n      %s\n", usage, spec->variable,
+		       spec->type == OPTION_SWITCH ? "=1" : "", spec->help);
+	}
+	puts("\nThe exit status is the job's. 125 is dunnage's own error, 126 a command that "
+	     "cannot\n"
+	     "run, and 127 one that was not found.");
+}
+
+static void refuse_bad_value(const struct option_spec *spec, const char *value, bool is_flag)
+{
+	struct options unused;
+	char buffer[512];
+	struct text message = TEXT_ON(buffer);
+
+	if (option_parse(spec, value, &unused))
+		return;
+	option_complain(spec, value, &message);
+	if (is_flag)
+		die("--%s %s.", spec->flag, message.data);
+	die("%s=%s.", spec->variable, message.data);
+}
+
+__attribute__((noreturn)) static void refuse_flag(const char *word)
+{
+	char buffer[512];
+	struct text valid = TEXT_ON(buffer);
+
+	for (const struct option_spec *spec = option_table; spec->variable; spec++)
+		if (spec->flag)
+			text_addf(&valid, "--%s, ", spec->flag);
+	die("%s is not an option: use %s--help or --version.", word, valid.data);
+}
+
+/* getopt_long accepts abbreviations, which a later option could make ambiguous. */
+static bool is_spelled_out(const char *word, const char *flag)
+{
+	const char *rest = after_prefix(word + 2, flag);
+
+	return rest && (!*rest || *rest == '=');
+}
+
+/* Beyond any character that getopt_long returns. */
+#define FIRST_SPEC 256
+
+static struct option *long_options(void)
+{
+	size_t specs = 0;
+	size_t count = 0;
+
+	while (option_table[specs].variable)
+		specs++;
+
+	struct option *options = must(calloc(specs + 3, sizeof(*options)));
+
+	for (size_t i = 0; i < specs; i++) {
+		bool is_switch = option_table[i].type == OPTION_SWITCH;
+
+		if (option_table[i].flag)
+			options[count++] =
+				(struct option){ option_table[i].flag,
+						 is_switch ? optional_argument : required_argument,
+						 NULL, FIRST_SPEC + (int)i };
+	}
+	options[count++] = (struct option){ "help", no_argument, NULL, 'h' };
+	options[count] = (struct option){ "version", no_argument, NULL, 'V' };
+	return options;
+}
+
+static void take_flag(int code, const char *word)
+{
+	if (code == 'h' || code == 'V') {
+		(code == 'h' ? print_help : print_version)();
+		exit(fflush(stdout) == 0 ? 0 : EXIT_OWN_ERROR);
+	}
+	if (code == '?')
+		refuse_flag(word);
+
+	const struct option_spec *spec = &option_table[(code == ':' ? optopt : code) - FIRST_SPEC];
+	const char *value = optarg ? optarg : "1";
+
+	if (!is_spelled_out(word, spec->flag))
+		refuse_flag(word);
+	if (code == ':')
+		die("--%s needs a value: %s.", spec->flag, spec->values);
+	refuse_bad_value(spec, value, true);
+	if (!env_set(spec->variable, value))
+		must(NULL);
+}
+
+char **parse_run_arguments(int argc, char **argv)
+{
+	FREED struct option *options = long_options();
+
+	for (;;) {
+		const char *word = argv[optind];
+		int code = getopt_long(argc, argv, "+:hV", options, NULL);
+
+		if (code == -1)
+			break;
+		take_flag(code, word);
+	}
+	for (const struct option_spec *spec = option_table; spec->variable; spec++)
+		if (env_get(spec->variable))
+			refuse_bad_value(spec, env_get(spec->variable), false);
+	if (optind >= argc)
+		die("there is no command to run. Try: dunnage python train.py, or dunnage help");
+	return argv + optind;
+}

@@ -1,0 +1,13 @@
+/* The flags of `dunnage run`, and the help text: both come from the option table. */
+#pragma once
+
+#include "base/options.h"
+
+void print_help(void);
+void print_version(void);
+
+/*
+ * Turns each flag into its variable, which is how the job's processes learn of it, and dies if a
+ * flag or variable has a bad value. Returns the command.
+ */
+char **parse_run_arguments(int argc, char **argv);

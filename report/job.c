@@ -1,0 +1,168 @@
+/* A job: the verdict of the rules on its records, taken together. */
+#include "report/job.h"
+
+#include <string.h>
+
+#include "base/sys.h"
+#include "report/say.h"
+
+static void add_rank(struct rank_list *list, int rank)
+{
+	size_t at = list->count;
+
+	while (at && list->items[at - 1] > rank)
+		at--;
+	if (at && list->items[at - 1] == rank)
+		return;
+	list->items = must(reallocarray(list->items, list->count + 1, sizeof(int)));
+	memmove(list->items + at + 1, list->items + at, (list->count++ - at) * sizeof(int));
+	list->items[at] = rank;
+}
+
+static void add_ranks(struct rank_list *list, const struct record *record, uint64_t kinds)
+{
+	for (size_t i = 0; i < RECORD_EVENTS; i++) {
+		union event_key key = { .bits = record->events[i].key };
+
+		if (key.rank >= 0 && key.kind && key.kind < RECORD_KINDS && kinds & KIND(key.kind))
+			add_rank(list, key.rank);
+	}
+}
+
+static struct node *node_named(struct node_list *list, const char *host)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(list->items[i].host, host) == 0)
+			return &list->items[i];
+	list->items = must(reallocarray(list->items, list->count + 1, sizeof(*list->items)));
+	list->items[list->count] = (struct node){ .host = host };
+	return &list->items[list->count++];
+}
+
+/* A finding's numbers come only from the records in which its rule applies. */
+static void apply_rule(struct job *job, const struct rule *rule, const struct run *runs,
+		       size_t count)
+{
+	struct job_finding found = { .rule = rule };
+	struct facts together = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct record *record = runs[i].record;
+		struct facts alone = { 0 };
+
+		facts_add_record(&alone, record);
+		if (!rule_applies(rule, &alone, &found.finding))
+			continue;
+		facts_add_record(&together, record);
+		node_named(&found.nodes, record->header.host);
+		add_ranks(&found.ranks, record, rule->concerns_ranks);
+	}
+	if (!rule_applies(rule, &together, &found.finding)) {
+		free(found.nodes.items);
+		free(found.ranks.items);
+		return;
+	}
+
+	size_t at = job->finding_count++;
+
+	for (; at && job->findings[at - 1].finding.severity > found.finding.severity; at--)
+		job->findings[at] = job->findings[at - 1];
+	job->findings[at] = found;
+}
+
+static struct check judge_check(const struct job *job, const char *id, bool is_unseen)
+{
+	for (size_t i = 0; i < job->finding_count; i++) {
+		const struct job_finding *found = &job->findings[i];
+
+		if (found->rule->check && strcmp(found->rule->check, id) != 0)
+			continue;
+		if (found->finding.severity <= SEVERITY_SLOW)
+			return (struct check){ id, "problem" };
+		is_unseen |= strcmp(found->finding.id, "unseen") == 0;
+	}
+	return (struct check){ id, is_unseen ? "unseen" : "ok" };
+}
+
+/* Only a launcher reads the throttling counters. */
+static bool throttling_is_unseen(const struct record_header *header)
+{
+	return !header->has_launcher || (header->cpu.quota_millicpus && !header->cpu.is_sampled);
+}
+
+/* A job runs while any part of it does, and has failed if any part has. */
+static int gravity(const struct run *run)
+{
+	if (run->state == RUN_RUNNING)
+		return 3;
+	if (run->state == RUN_KILLED || run->state == RUN_ABRUPT)
+		return 2;
+	return run->record->header.exit_status != 0;
+}
+
+static uint64_t last_seen_ns(const struct run *run)
+{
+	const struct record *record = run->record;
+	uint64_t last = greatest(record->header.end_ns, record->header.alive_ns);
+
+	if (run->state == RUN_RUNNING)
+		return sys_clock_ns(CLOCK_REALTIME);
+	for (size_t i = 0; i < RECORD_EVENTS && !record->header.end_ns; i++)
+		last = greatest(last, record->events[i].first_ns);
+	return last;
+}
+
+struct job job_merge(const struct run *runs, size_t count)
+{
+	struct job job = { .lead = runs };
+	uint64_t start = UINT64_MAX;
+	uint64_t end = 0;
+	bool cpu_is_unseen = false;
+
+	for (const struct run *run = runs; run < runs + count; run++) {
+		const struct record *record = run->record;
+
+		if (gravity(run) > gravity(job.lead))
+			job.lead = run;
+		start = least(start, run->start_ns);
+		end = greatest(end, last_seen_ns(run));
+		cpu_is_unseen |= throttling_is_unseen(&record->header);
+		add_ranks(&node_named(&job.nodes, record->header.host)->ranks, record, UINT64_MAX);
+		add_ranks(&job.ranks, record, UINT64_MAX);
+	}
+	job.elapsed_ns = end > start ? end - start : 0;
+	for (size_t i = 0; i < RULE_COUNT; i++)
+		apply_rule(&job, rules[i], runs, count);
+	job.checks[0] = judge_check(&job, "cpu", cpu_is_unseen);
+	job.checks[1] = judge_check(&job, "reads", false);
+	return job;
+}
+
+static void free_nodes(struct node_list *nodes)
+{
+	for (size_t i = 0; i < nodes->count; i++)
+		free(nodes->items[i].ranks.items);
+	free(nodes->items);
+}
+
+void job_free(struct job *job)
+{
+	for (size_t i = 0; i < job->finding_count; i++) {
+		free_nodes(&job->findings[i].nodes);
+		free(job->findings[i].ranks.items);
+	}
+	free_nodes(&job->nodes);
+	free(job->ranks.items);
+}
+
+const char *command_word(const struct record_header *header, size_t index)
+{
+	const char *word = header->command;
+	const char *end = word + sizeof(header->command);
+
+	if (index >= header->command_words)
+		return NULL;
+	for (; index && word < end; index--)
+		word += strlen(word) + 1;
+	return word < end ? word : NULL;
+}

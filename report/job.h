@@ -1,0 +1,51 @@
+/* A job: the verdict of the rules on its records, taken together. */
+#pragma once
+
+#include "base/findings/finding.h"
+#include "report/load.h"
+
+/* Ascending, each once. */
+struct rank_list {
+	int *items;
+	size_t count;
+};
+
+struct node {
+	const char *host;
+	struct rank_list ranks;
+};
+
+struct node_list {
+	struct node *items;
+	size_t count;
+};
+
+struct job_finding {
+	struct finding finding;
+	const struct rule *rule;
+	struct node_list nodes; /* where the rule applies */
+	struct rank_list ranks;
+};
+
+struct check {
+	const char *id;
+	const char *status;
+};
+
+/* It points into the runs, which must outlive it. */
+struct job {
+	const struct run *lead; /* whose command and end stand for the job's */
+	uint64_t elapsed_ns;
+	struct node_list nodes;
+	struct rank_list ranks;
+	struct job_finding findings[RULE_COUNT]; /* worst first */
+	size_t finding_count;
+	struct check checks[2];
+};
+
+/* Takes at least one loaded run. */
+struct job job_merge(const struct run *runs, size_t count);
+void job_free(struct job *job);
+
+/* NULL beyond the last one. */
+const char *command_word(const struct record_header *header, size_t index);

@@ -1,0 +1,112 @@
+/* The variables that load the library into the job. */
+#include "report/job_env.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/text.h"
+#include "report/folders.h"
+#include "report/say.h"
+
+#define LIBRARY "libdunnage.so"
+/* The loader splits LD_PRELOAD at both, and has no way to quote them. */
+#define SEPARATORS " :"
+
+void export(const char *name, const char *value)
+{
+	if (!env_set(name, value))
+		must(NULL);
+}
+
+/* Beside the command in the build tree, and in ../lib once installed. */
+static char *library_near(const char *command)
+{
+	static const char *const places[] = { "", "../lib/dunnage/", "../lib/", "../lib64/" };
+	FREED char *real = command ? realpath(command, NULL) : NULL;
+
+	for (size_t i = 0; real && i < COUNT_OF(places); i++) {
+		FREED char *path = format_string("%.*s%s" LIBRARY, (int)(base_name(real) - real),
+						 real, places[i]);
+
+		if (access(path, R_OK) == 0)
+			return realpath(path, NULL);
+	}
+	return NULL;
+}
+
+static char *find_library(void)
+{
+	const char *started_as = (const char *)getauxval(AT_EXECFN);
+	char *path = library_near("/proc/self/exe");
+
+	/* There may be no /proc. */
+	if (!path)
+		path = library_near(started_as);
+	if (!path)
+		die("cannot find " LIBRARY ". Put it beside %s, or in ../lib from there.",
+		    started_as);
+	return path;
+}
+
+static char *link_without_separators(const char *library)
+{
+	FREED char *folder = private_temporary_folder(true);
+	char *link = format_string("%s/%lx-" LIBRARY, folder ? folder : ":", hash_string(library));
+
+	if (strpbrk(link, SEPARATORS) || (symlink(library, link) != 0 && errno != EEXIST))
+		die("LD_PRELOAD cannot name %s, since that has a space or a colon in it. Move "
+		    "dunnage to a folder without one.",
+		    library);
+	return link;
+}
+
+static bool is_our_library(const char *path)
+{
+	size_t length = strlen(path);
+
+	return length >= strlen(LIBRARY) && strcmp(path + length - strlen(LIBRARY), LIBRARY) == 0;
+}
+
+/* Ours comes last, since ASan and allocators want to be first, and comes only once. */
+static void append_to_preload(const char *library)
+{
+	const char *existing = env_get("LD_PRELOAD");
+	FREED char *copy = format_string("%s", existing ? existing : "");
+	size_t size = strlen(copy) + strlen(library) + 2;
+	FREED char *buffer = must(malloc(size));
+	struct text list = text_on(buffer, size);
+	char *rest = NULL;
+
+	for (char *entry = strtok_r(copy, SEPARATORS, &rest); entry;
+	     entry = strtok_r(NULL, SEPARATORS, &rest))
+		if (!is_our_library(entry))
+			text_addf(&list, "%s:", entry);
+	text_add(&list, library);
+	export("LD_PRELOAD", list.data);
+}
+
+/* A program linked with ASan refuses to start if any library is loaded before it. */
+static void pacify_asan(void)
+{
+	const char *existing = env_get("ASAN_OPTIONS");
+
+	if (existing && strstr(existing, "verify_asan_link_order="))
+		return;
+
+	FREED char *options = format_string("%s%sverify_asan_link_order=0",
+					    existing ? existing : "", existing ? ":" : "");
+
+	export("ASAN_OPTIONS", options);
+}
+
+void export_preload(void)
+{
+	FREED char *library = find_library();
+	FREED char *link = strpbrk(library, SEPARATORS) ? link_without_separators(library) : NULL;
+
+	append_to_preload(link ? link : library);
+	pacify_asan();
+}

@@ -1,0 +1,8 @@
+/* The variables that load the library into the job. */
+#pragma once
+
+/* As setenv, but dies if it cannot. */
+void export(const char *name, const char *value);
+
+/* Dies if the library cannot be found. */
+void export_preload(void);

@@ -1,0 +1,58 @@
+/* The dunnage command: picks the subcommand. */
+#include <errno.h>
+#include <string.h>
+
+#include "report/cli.h"
+#include "report/commands.h"
+#include "report/say.h"
+
+static int help_command(int argc, char **argv)
+{
+	(void)argc;
+	(void)argv;
+	print_help();
+	return 0;
+}
+
+static int version_command(int argc, char **argv)
+{
+	(void)argc;
+	(void)argv;
+	print_version();
+	return 0;
+}
+
+static int reserved_command(int argc, char **argv)
+{
+	(void)argc;
+	die("\"%s\" is a reserved word, and no command in this release. The commands are run, "
+	    "report, explain, help and version. To run a program of that name: dunnage run -- %s",
+	    argv[0], argv[0]);
+}
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+} commands[] = {
+	{ "run", run_command },		{ "report", report_command },
+	{ "explain", explain_command }, { "help", help_command },
+	{ "version", version_command }, { "check", reserved_command },
+	{ "list", reserved_command },
+};
+
+static int dispatch(int argc, char **argv)
+{
+	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)
+		if (strcmp(argv[1], commands[i].name) == 0)
+			return commands[i].run(argc - 1, argv + 1);
+	return run_command(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	int status = dispatch(argc, argv);
+
+	if (fflush(stdout) != 0 || ferror(stdout))
+		die("cannot write the output: %s.", strerror(errno));
+	return status;
+}

@@ -1,0 +1,114 @@
+/* A job, as JSON. Scripts rely on these names: docs/reports.md lists them. */
+#include <jansson.h>
+#include <string.h>
+
+#include "report/render.h"
+#include "report/say.h"
+
+#define SCHEMA 1
+
+/* JSON cannot carry bytes that are not UTF-8, and paths can. */
+static json_t *string_from_job(const char *string)
+{
+	size_t size = strlen(string) * 4 + 1;
+	FREED char *buffer = must(malloc(size));
+	struct text valid = text_on(buffer, size);
+
+	text_add_utf8(&valid, string);
+	return must(json_string(valid.data));
+}
+
+static json_t *ranks_json(const struct rank_list *ranks)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < ranks->count; i++)
+		json_array_append_new(array, json_integer(ranks->items[i]));
+	return array;
+}
+
+static json_t *job_json(const struct job *job)
+{
+	static const char *const states[] = { "running", "exited", "killed", "abrupt", "ended" };
+	const struct record_header *header = &job->lead->record->header;
+	json_t *command = json_array();
+	const char *word;
+
+	for (size_t i = 0; (word = command_word(header, i)); i++)
+		json_array_append_new(command, string_from_job(word));
+
+	uint64_t elapsed_ms = job->elapsed_ns / NS_PER_MS;
+	json_t *object = json_pack("{so so ss sf sb}", "id", string_from_job(header->job),
+				   "command", command, "state", states[job->lead->state], "seconds",
+				   (double)elapsed_ms / 1000, "observe", header->observe != 0);
+
+	if (header->end_ns)
+		json_object_set_new(object, "exit_status", json_integer(header->exit_status));
+	if (job->lead->state == RUN_KILLED)
+		json_object_set_new(object, "signal", json_integer(header->exit_signal));
+	return object;
+}
+
+static json_t *evidence_json(const struct evidence *evidence)
+{
+	if (evidence->type == EVIDENCE_WHOLE)
+		return json_integer((json_int_t)least(evidence->number, INT64_MAX));
+	if (evidence->type == EVIDENCE_THOUSANDTHS)
+		return json_real((double)evidence->number / 1000);
+	if (evidence->type == EVIDENCE_NAME)
+		return string_from_job(evidence->names.items[0]);
+
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < evidence->names.count; i++)
+		json_array_append_new(array, string_from_job(evidence->names.items[i]));
+	return array;
+}
+
+static json_t *finding_json(const struct job_finding *found)
+{
+	static const char *const fix_keys[PLATFORMS] = { "code", "docker", "kubernetes", "slurm" };
+	const struct finding *finding = &found->finding;
+	json_t *hosts = json_array();
+	json_t *evidence = json_object();
+	json_t *fixes = json_object();
+
+	for (size_t i = 0; i < found->nodes.count; i++)
+		json_array_append_new(hosts, string_from_job(found->nodes.items[i].host));
+	for (size_t i = 0; i < finding->evidence_count; i++)
+		json_object_set_new(evidence, finding->evidence[i].key,
+				    evidence_json(&finding->evidence[i]));
+	for (size_t i = 0; i < PLATFORMS; i++)
+		if (*finding->fixes[i])
+			json_object_set_new(fixes, fix_keys[i], string_from_job(finding->fixes[i]));
+	return json_pack("{ss ss* ss so so so so so}", "id", finding->id, "cause", finding->cause,
+			 "severity", severity_name(finding->severity), "summary",
+			 string_from_job(finding->summary), "hosts", hosts, "ranks",
+			 ranks_json(&found->ranks), "evidence", evidence, "fixes", fixes);
+}
+
+void render_json(const struct job *job)
+{
+	json_t *nodes = json_array();
+	json_t *checks = json_array();
+	json_t *findings = json_array();
+
+	for (const struct node *node = job->nodes.items; node < job->nodes.items + job->nodes.count;
+	     node++)
+		json_array_append_new(nodes,
+				      json_pack("{so so}", "host", string_from_job(node->host),
+						"ranks", ranks_json(&node->ranks)));
+	for (size_t i = 0; i < COUNT_OF(job->checks); i++)
+		json_array_append_new(checks, json_pack("{ss ss}", "id", job->checks[i].id,
+							"status", job->checks[i].status));
+	for (size_t i = 0; i < job->finding_count; i++)
+		json_array_append_new(findings, finding_json(&job->findings[i]));
+
+	json_t *root = must(json_pack("{si so so so so}", "schema", SCHEMA, "job", job_json(job),
+				      "nodes", nodes, "checks", checks, "findings", findings));
+
+	/* In ASCII, so that nothing in it can steer a terminal. */
+	json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+	putchar('\n');
+	json_decref(root);
+}

@@ -1,0 +1,89 @@
+/* dunnage report: shows the newest job in some folders. */
+#include <getopt.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "report/cli.h"
+#include "report/commands.h"
+#include "report/folders.h"
+#include "report/render.h"
+#include "report/say.h"
+
+static bool parse_wants_json(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	bool wants_json = false;
+
+	for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+		if (code == 'h') {
+			print_help();
+			exit(0);
+		}
+		if (code == '?' && optopt && !after_prefix(argv[optind - 1], "--"))
+			die("-%c is not an option of report: use --json or --help.", optopt);
+		if (code != 'j' || strcmp(argv[optind - 1], "--json") != 0)
+			die("%s is not an option of report: use --json or --help.",
+			    argv[optind - 1]);
+		wants_json = true;
+	}
+	return wants_json;
+}
+
+static void swap(struct run *a, struct run *b)
+{
+	struct run held = *a;
+
+	*a = *b;
+	*b = held;
+}
+
+/* Moves the records of the newest job that can be read to the front. Returns their number. */
+static size_t load_newest_job(struct runs *runs)
+{
+	size_t loaded = 0;
+
+	runs_sort_newest_first(runs);
+	for (struct run *run = runs->items; run < runs->items + runs->count; run++) {
+		/* One record can be found twice, by two names or as a copy. */
+		if (loaded && (strcmp(run->job, runs->items[0].job) != 0 ||
+			       run->id == runs->items[loaded - 1].id))
+			continue;
+		if (run_load(run))
+			swap(run, &runs->items[loaded++]);
+	}
+	return loaded;
+}
+
+int report_command(int argc, char **argv)
+{
+	bool wants_json = parse_wants_json(argc, argv);
+	const char *dir = env_get("DUNNAGE_DIR");
+	FREED char *usual = dir ? format_string("%s", dir) : default_folder(false);
+	struct runs runs = { 0 };
+
+	if (optind == argc && usual && access(usual, F_OK) == 0)
+		runs_find(&runs, usual, true);
+	for (int i = optind; i < argc; i++)
+		runs_find(&runs, argv[i], true);
+
+	size_t count = load_newest_job(&runs);
+
+	if (!count && optind == argc)
+		die("there is no record of a run. If the job had --dir DIR, use: dunnage report "
+		    "DIR");
+	if (!count)
+		die("there is no readable record in %s%s.", argv[optind],
+		    optind + 1 < argc ? " or the other folders" : "");
+
+	struct job job = job_merge(runs.items, count);
+
+	(wants_json ? render_json : render_report)(&job);
+	job_free(&job);
+	runs_free(&runs);
+	return 0;
+}

@@ -1,0 +1,220 @@
+/* dunnage run: starts the job, watches it, and sums it up. */
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/identity.h"
+#include "base/record_file.h"
+#include "base/recorder.h"
+#include "base/sys.h"
+#include "base/thread_vars.h"
+#include "report/child.h"
+#include "report/cli.h"
+#include "report/commands.h"
+#include "report/job_env.h"
+#include "report/program.h"
+#include "report/publisher.h"
+#include "report/render.h"
+#include "report/sampler.h"
+#include "report/say.h"
+#include "report/supervise.h"
+
+/* Imports at the start of a job come in a burst, which says little about the rest. */
+#define SETTLING_NS (3 * NS_PER_S)
+
+struct launch {
+	const struct options *options;
+	struct store store;
+	struct sampler sampler;
+	uint64_t announced[32]; /* hashes of ids and causes */
+	size_t announced_count;
+};
+
+/* The job can write anything to the shared record at any time, so we judge a copy. */
+static struct job current_job(const struct launch *launch)
+{
+	static struct record copy;
+	static struct run run = { .record = &copy };
+
+	memcpy(&copy, launch->store.record, sizeof(copy));
+	record_terminate_strings(&copy);
+	run_describe(&run, &copy.header);
+	return job_merge(&run, 1);
+}
+
+static bool is_news(struct launch *launch, const struct finding *finding)
+{
+	uint64_t hash =
+		hash_string(finding->id) ^ hash_string(finding->cause ? finding->cause : "");
+
+	for (size_t i = 0; i < launch->announced_count; i++)
+		if (launch->announced[i] == hash)
+			return false;
+	if (launch->announced_count < COUNT_OF(launch->announced))
+		launch->announced[launch->announced_count++] = hash;
+	return true;
+}
+
+static void tick(void *context)
+{
+	struct launch *launch = context;
+	struct record_header *header = &launch->store.record->header;
+	struct pollfd output = { STDERR_FILENO, POLLOUT, 0 };
+
+	sample(&launch->sampler, header);
+	/* A write to a full pipe would keep us from passing signals on. */
+	if (launch->options->quiet || header->alive_ns - header->start_ns < SETTLING_NS ||
+	    poll(&output, 1, 0) <= 0)
+		return;
+
+	struct job job = current_job(launch);
+
+	for (size_t i = 0; i < job.finding_count; i++) {
+		const struct finding *finding = &job.findings[i].finding;
+		char buffer[PIPE_BUF];
+		struct text line = TEXT_ON(buffer);
+
+		if (finding->severity > SEVERITY_SLOW || !is_news(launch, finding))
+			continue;
+		finding_line(finding, header->platform, &line);
+		fputs(line.data, stderr);
+	}
+	job_free(&job);
+}
+
+static void record_end(struct launch *launch, int status)
+{
+	struct record_header *header = &launch->store.record->header;
+
+	sample(&launch->sampler, header);
+	header->exit_signal = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
+	header->exit_status = header->exit_signal ? 128 + header->exit_signal : WEXITSTATUS(status);
+	header->end_ns = header->alive_ns;
+}
+
+static void sum_up(const struct launch *launch, int error)
+{
+	const struct store *store = &launch->store;
+
+	/* Signals are blocked, so a pipe that nobody drains must not hold us for ever. */
+	if (poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 1000) <= 0)
+		return;
+	if (error && !store->is_default_folder)
+		warn("the record could not be kept in %s: %s.", store->folder, strerror(error));
+	if (launch->options->quiet)
+		return;
+
+	struct job job = current_job(launch);
+	bool is_kept = store->folder && !error;
+
+	render_summary(&job, !is_kept ? NULL : store->is_default_folder ? "" : store->folder);
+	job_free(&job);
+}
+
+/* The job may change its working folder before it has anything to record. */
+static void make_dir_absolute(void)
+{
+	const char *dir = env_get("DUNNAGE_DIR");
+	FREED char *here = dir && *dir != '/' ? getcwd(NULL, 0) : NULL;
+	FREED char *absolute = here ? format_string("%s/%s", here, dir) : NULL;
+
+	if (absolute)
+		export("DUNNAGE_DIR", absolute);
+}
+
+static void prepare_job(const struct settings *told, const char *command)
+{
+	recorder_start();
+	thread_vars_apply(told, cpu_budget(told));
+	note_if_not_loadable(command);
+}
+
+static int replace_with(char **command)
+{
+	execvp(command[0], command);
+	return explain_exec_failure(command[0], errno);
+}
+
+static int launch_job(const struct settings *told, char **command)
+{
+	static struct launch launch;
+	struct inheritance inheritance = take_over_process();
+	struct store *store = &launch.store;
+
+	launch.options = &told->options;
+	*store = store_open(launch.options, command);
+
+	FREED char *reference = format_string("%lx:%s", store->record->header.id,
+					      store->live_path ? store->live_path : "");
+
+	export(RECORD_VARIABLE, reference);
+	recorder_use(store->record);
+	if (!store->live_path)
+		note_event(&(struct event){ EVENT_NO_SHARED_RECORD });
+	prepare_job(told, command[0]);
+	sample(&launch.sampler, &store->record->header);
+
+	struct child child = child_fork(command, &inheritance);
+
+	/* With no process to spare, the job is still tuned, and only the summary is lost. */
+	if (child.pid < 0) {
+		warn("there will be no summary, since no process could be started: %s.",
+		     strerror(errno));
+		store_discard(store);
+		give_back_process(&inheritance);
+		return replace_with(command);
+	}
+
+	struct witnesses witnesses = witnesses_start(child.pid);
+	int error = child_release(&child);
+
+	if (error) {
+		witnesses_stop(&witnesses);
+		waitpid(child.pid, NULL, 0);
+		store_discard(store);
+		return explain_exec_failure(command[0], error);
+	}
+
+	struct sidecar publisher = publisher_start(store);
+
+	drop_inherited_streams();
+
+	int status = supervise(child.pid, &witnesses, tick, &launch);
+
+	record_end(&launch, status);
+	sum_up(&launch, publisher_finish(&publisher, store));
+	exit_as(status);
+}
+
+/* The record of a launcher that we run under, if that is still there to report on it. */
+static struct record *outer_record(const struct settings *told)
+{
+	struct record *record = told->record ? record_map_reference(told->record) : NULL;
+
+	return record && !record->header.end_ns && run_owner_is_alive(&record->header) ? record
+										       : NULL;
+}
+
+int run_command(int argc, char **argv)
+{
+	char **command = parse_run_arguments(argc, argv);
+
+	make_dir_absolute();
+
+	const struct settings *told = settings();
+
+	if (!told)
+		return replace_with(command);
+	export_preload();
+
+	struct record *outer = outer_record(told);
+
+	if (!outer)
+		return launch_job(told, command);
+	recorder_use(outer);
+	prepare_job(told, command[0]);
+	return replace_with(command);
+}

@@ -1,0 +1,31 @@
+/* The command's errors and warnings, and allocation that cannot fail. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* As in env(1). */
+#define EXIT_OWN_ERROR 125
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+/* One line on stderr, after "dunnage: ". Nothing in it can steer the terminal. */
+__attribute__((format(printf, 1, 2))) void warn(const char *format, ...);
+__attribute__((format(printf, 1, 2), noreturn)) void die(const char *format, ...);
+
+/* Prints text that came from the job, so that it stays text. */
+void print_safely(FILE *stream, const char *string);
+
+/* The same, as one word of a shell command. */
+void print_shell_word(FILE *stream, const char *word);
+
+/* Dies if `pointer` is NULL. */
+__attribute__((returns_nonnull)) void *must(void *pointer);
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *format_string(const char *format, ...);
+
+static inline void free_pointed(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+#define FREED __attribute__((cleanup(free_pointed)))

@@ -1,0 +1,127 @@
+/* The routes that give or take a mask. */
+#include <string.h>
+
+#include "base/env.h"
+#include "base/lines.h"
+#include "base/sys.h"
+#include "rewrite/cpu/clamp.h"
+#include "rewrite/cpu/cpu.h"
+
+static bool is_own_thread(pid_t pid)
+{
+	return !pid || (pid > 0 && SYS(tgkill, SYS(getpid), pid, 0) == 0);
+}
+
+static bool command_line_mentions_numa_binding(void)
+{
+	static const size_t size = 16 * KIB;
+	char *words = sys_alloc(size);
+	long length = words ? read_start("/proc/self/cmdline", words, size) : 0;
+	bool found = false;
+
+	for (long at = 0; at < length && !found; at += (long)strlen(words + at) + 1)
+		found = after_prefix(words + at, "--numa-binding") ||
+			after_prefix(words + at, "--numa_binding");
+	if (words)
+		sys_unmap(words, size);
+	return found;
+}
+
+/*
+ * torchrun --numa-binding intersects its mask with each GPU's CPUs, and fails if nothing is left.
+ * It does that from Python, so only its options give it away.
+ */
+static bool process_places_ranks(void)
+{
+	static _Atomic enum {
+		UNKNOWN,
+		NO,
+		YES
+	} answer;
+
+	if (answer == UNKNOWN)
+		answer = (env_get("PET_NUMA_BINDING") && !settings()->ranks.by_torchrun) ||
+					 command_line_mentions_numa_binding()
+				 ? YES
+				 : NO;
+	return answer == YES;
+}
+
+/*
+ * The kernel refuses a buffer that has no room for every CPU. One that was sized by our false
+ * count would have been large enough without us, so it must not fail.
+ */
+static long get_into_small_buffer(struct affinity_call call, const struct clamp *clamp)
+{
+	struct view view = { 0 };
+
+	if (!clamp->asker->least_count || !call.mask || !call.size || call.size % sizeof(long) ||
+	    call.size >= sizeof(view.real))
+		return -EINVAL;
+
+	long result = call.real(call.target, sizeof(view.real), &view.real);
+
+	if (result < 0)
+		return -EINVAL;
+	view.shown = mask_lowest(&view.real, clamp->budget.shown);
+	if (!mask_fits(&view.shown, call.size) && !(clamp->asker->traits & GROWS_BUFFER))
+		view.shown = mask_of_first((unsigned)least(mask_count(&view.shown), call.size * 8));
+	if (!mask_fits(&view.shown, call.size) || !clamp_show(clamp, &view))
+		return -EINVAL;
+	mask_to_buffer(&view.shown, call.mask, call.size);
+	/* The raw system call returns the size that it filled. */
+	return (long)least((uint64_t)result, call.size);
+}
+
+long cpu_get_affinity(struct affinity_call call, pid_t pid)
+{
+	long result = call.real(call.target, call.size, call.mask);
+	struct clamp clamp;
+	struct view view;
+
+	if ((result < 0 && result != -EINVAL) || !clamp_for(call.caller, &clamp) ||
+	    !is_own_thread(pid) || process_places_ranks())
+		return result;
+	if (result < 0)
+		return get_into_small_buffer(call, &clamp);
+
+	size_t filled = result ? (size_t)result : call.size;
+
+	if (!mask_from_buffer(&view.real, call.mask, filled))
+		return result;
+	/* The lowest ids, so that a loop over ids up to the count finds them. */
+	view.shown = mask_lowest(&view.real, clamp.budget.shown);
+	if (mask_equals(&view.shown, &view.real))
+		view_note_truth(clamp.asker, &view.real);
+	else if (clamp_show(&clamp, &view))
+		mask_to_buffer(&view.shown, call.mask, filled);
+	return result;
+}
+
+/*
+ * Runtimes probe with bad pointers, and expect EFAULT. The kernel copies the mask before it looks
+ * for the thread, so a call on a thread that cannot exist tests the pointer and nothing else.
+ */
+static bool is_readable(const void *mask, size_t size)
+{
+	return mask && SYS(sched_setaffinity, -1, size, mask) == -ESRCH;
+}
+
+long cpu_set_affinity(struct affinity_call call)
+{
+	const struct asker *asker = any_view_exists() ? asker_at(call.caller) : NULL;
+	const struct cpu_mask *meant = NULL;
+	struct cpu_mask mask;
+
+	/* A program may overstate the size, since the kernel reads no more than it needs. */
+	if (asker && !asker_binds_threads(asker) && is_readable(call.mask, call.size)) {
+		size_t needed = (size_t)SYS(sched_getaffinity, 0, sizeof(mask), &mask);
+
+		if (mask_from_buffer(&mask, call.mask,
+				     least(least(call.size, needed), sizeof(mask))))
+			meant = view_meaning(asker, &mask);
+	}
+	if (meant && call.real(call.target, sizeof(*meant), (void *)meant) == 0)
+		return 0;
+	return call.real(call.target, call.size, call.mask);
+}

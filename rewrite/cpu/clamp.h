@@ -1,0 +1,19 @@
+/* Who is shown how many CPUs. */
+#pragma once
+
+#include "base/cpu_budget.h"
+#include "rewrite/cpu/views.h"
+
+struct clamp {
+	struct asker *asker;
+	struct cpu_budget budget;
+};
+
+/* An OpenMP runtime that was asked to: it sees the truth, and means every mask that it sets. */
+bool asker_binds_threads(const struct asker *asker);
+
+/* False if this caller is to see the truth. */
+bool clamp_for(const void *caller, struct clamp *clamp);
+
+/* Records that the asker sees this view. False if it is to see the truth after all. */
+bool clamp_show(const struct clamp *clamp, const struct view *view);

@@ -1,0 +1,42 @@
+/*
+ * The CPU clamp. A count may be false; a placement must stay true. `caller` is an address in the
+ * code that made the hooked call. None of these changes errno.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+void cpu_start(void);
+
+/* The count to show in place of the real one. */
+long cpu_count(long real, const void *caller);
+
+/* The id to return from sched_getcpu. */
+int cpu_current(int real, const void *caller);
+
+/* Makes the real call. Returns its result, or -errno. */
+typedef long affinity_function(uintptr_t target, size_t size, void *mask);
+
+struct affinity_call {
+	affinity_function *real;
+	uintptr_t target;
+	size_t size;
+	void *mask;
+	const void *caller;
+};
+
+/* Both return as `real` does. `pid` is the target's, or 0 for any thread of this process. */
+long cpu_get_affinity(struct affinity_call call, pid_t pid);
+long cpu_set_affinity(struct affinity_call call);
+
+static inline bool cpu_is_present_list(const char *path)
+{
+	const char *rest = after_prefix(path, "/sys/devices/system/cpu/present");
+
+	return rest && !*rest;
+}
+
+/* Makes `fd`, which the caller has just opened on that list, read as the count to show. */
+void cpu_replace_present_list(int fd, int flags, const void *caller);

@@ -1,0 +1,100 @@
+/* Whether a range is in the page cache. Testing every page would slow warm reads, so it samples. */
+#include "rewrite/files/cache.h"
+
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+#include "base/sys.h"
+
+#define MINCORE_SAMPLES 16U
+#define READ_SAMPLES 4U
+
+enum warmth {
+	COLD,
+	WARM,
+	UNTOLD
+};
+
+static bool page_is_resident(const char *page)
+{
+	unsigned char state = 0;
+
+	return SYS(mincore, page, 1, &state) < 0 || state & 1;
+}
+
+/* To a user who cannot write the file, mincore calls every page cached, even past its end. */
+static bool mincore_is_truthful(const struct request *request, size_t page_size)
+{
+	/* Far enough out to be in no huge page of the file. */
+	off_t beyond = (off_t)round_up((uint64_t)request->file.st_size + GIB, GIB);
+	char *page = sys_map(page_size, PROT_NONE, MAP_PRIVATE, request->fd, beyond);
+
+	if (!page)
+		return false;
+
+	bool is_truthful = !page_is_resident(page);
+
+	sys_unmap(page, page_size);
+	return is_truthful;
+}
+
+/* Starts no I/O, and is right on overlayfs, where cachestat and RWF_NOWAIT are not. */
+static enum warmth ask_mincore(const struct request *request)
+{
+	size_t page_size = getauxval(AT_PAGESZ);
+	off_t start = (off_t)round_down((uint64_t)request->offset, page_size);
+	char *pages = sys_map(request->length, PROT_NONE, MAP_PRIVATE, request->fd, start);
+	size_t stride = request->length / MINCORE_SAMPLES;
+	unsigned cached = 0;
+	unsigned sampled = 0;
+
+	if (!pages)
+		return UNTOLD;
+	for (; sampled < MINCORE_SAMPLES && cached <= MINCORE_SAMPLES / 4; sampled++) {
+		/* Seven is coprime to their number: an early end has still looked all over. */
+		size_t spot = sampled * 7 % MINCORE_SAMPLES * stride + stride / 2;
+
+		cached += page_is_resident(pages + round_down(spot, page_size));
+	}
+	sys_unmap(pages, request->length);
+	if (cached <= MINCORE_SAMPLES / 4)
+		return COLD;
+	return cached < sampled || mincore_is_truthful(request, page_size) ? WARM : UNTOLD;
+}
+
+static long blocks_read_by_thread(void)
+{
+	struct rusage usage = { 0 };
+
+	SYS(getrusage, RUSAGE_THREAD, &usage);
+	return usage.ru_inblock;
+}
+
+/* Works for any user. Each miss caches a page, so the spots differ from one time to the next. */
+static enum warmth read_single_bytes(const struct request *request)
+{
+	size_t stride = request->length / READ_SAMPLES;
+	size_t jitter = sys_clock_ns(CLOCK_MONOTONIC) * 0x9e3779b97f4a7c15 % (stride / 2);
+	long blocks = blocks_read_by_thread();
+	unsigned cached = 0;
+
+	/* Backwards, so that the kernel sees no stream to read ahead of. */
+	for (size_t i = READ_SAMPLES; i-- && cached <= READ_SAMPLES / 4;) {
+		off_t spot = request->offset + (off_t)(i * stride + stride / 2 + jitter);
+		long before = blocks;
+		char byte;
+
+		if (SYS(pread64, request->fd, &byte, 1, spot) != 1)
+			return UNTOLD;
+		blocks = blocks_read_by_thread();
+		cached += blocks == before;
+	}
+	return cached <= READ_SAMPLES / 4 ? COLD : WARM;
+}
+
+bool range_is_cold(const struct request *request)
+{
+	enum warmth warmth = ask_mincore(request);
+
+	return (warmth == UNTOLD ? read_single_bytes(request) : warmth) == COLD;
+}

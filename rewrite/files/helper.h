@@ -1,0 +1,35 @@
+/*
+ * A short-lived thread that libc does not know, with a descriptor table of its own and every
+ * signal blocked. What it opens and closes cannot drop the job's POSIX locks, take one of its
+ * descriptor numbers or leak into its children, and its ring cannot interrupt the job's threads.
+ *
+ * It shares its creator's thread-local storage, so it must not touch errno: SYS() calls only.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+#define HELPER_STACK (64 * KIB)
+
+struct helper {
+	void (*work)(void *argument);
+	void *argument;
+	bool shares_descriptors; /* until its first call */
+	int id;
+	_Atomic uint32_t running; /* the kernel clears it */
+};
+
+/*
+ * Holds back the signals that would run a handler or cancel this thread, as a read of a regular
+ * file does. Those that kill or stop still work. Returns the mask for signals_release.
+ */
+uint64_t signals_hold(void);
+void signals_release(uint64_t mask);
+
+/* Signals must be held from before the start until after the join. */
+bool helper_start(struct helper *helper, char *stack);
+
+/* Returns once the thread has left the process: unshare and setns need it to be gone. */
+void helper_join(struct helper *helper);

@@ -1,0 +1,60 @@
+/*
+ * A direct read in progress. The range is cut into aligned chunks, and chunk N passes through
+ * slot N % SLOTS. Helpers fill the slots from the device, while the job's own thread copies them
+ * out in order: so the pages of its buffer are placed as they would be by the real call, and
+ * nothing beyond the count that it returns is written.
+ */
+#pragma once
+
+#include "rewrite/files/helper.h"
+#include "rewrite/files/request.h"
+
+#define CHUNK (512 * KIB)
+#define SLOTS 8U
+/* Threads that call pread side by side, in place of a ring. It divides SLOTS. */
+#define PREAD_LANES 4U
+
+struct slot {
+	_Atomic uint32_t filled; /* 1 + the number of the chunk in it */
+	long result;		 /* of its read: bytes or -errno */
+};
+
+struct pipeline {
+	const struct request *request;
+	char *memory; /* SLOTS * CHUNK bytes */
+	off_t start;  /* of chunk 0 */
+	size_t span;  /* of all chunks */
+	uint32_t chunks;
+	_Atomic uint32_t drained; /* chunks copied out, or PIPELINE_STOPPED */
+	struct slot slots[SLOTS];
+};
+
+#define PIPELINE_STOPPED UINT32_MAX
+
+/* One helper's share: chunks first, first + step, and so on. */
+struct lane {
+	struct helper helper;
+	struct pipeline *pipeline;
+	uint32_t first;
+	uint32_t step;
+	int ring_error; /* why io_uring could not be used: -errno */
+};
+
+static inline char *chunk_memory(const struct pipeline *pipeline, uint32_t chunk)
+{
+	return pipeline->memory + chunk % SLOTS * CHUNK;
+}
+
+static inline off_t chunk_offset(const struct pipeline *pipeline, uint32_t chunk)
+{
+	return pipeline->start + (off_t)(chunk * CHUNK);
+}
+
+static inline size_t chunk_length(const struct pipeline *pipeline, uint32_t chunk)
+{
+	return least(CHUNK, pipeline->span - chunk * CHUNK);
+}
+
+/* The engines: each is a helper's work, and takes a lane. */
+void fill_by_io_uring(void *argument);
+void fill_by_pread(void *argument);

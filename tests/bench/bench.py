@@ -1,0 +1,44 @@
+"""Measure dunnage against the alternatives, in turns, and print each figure beside its target.
+
+usage: bench.py [SECTION...]
+"""
+
+import contextlib
+import os
+import platform
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import costs
+from harness import BUILD, Box
+from quota import NoQuota
+
+SECTIONS = {section.__name__: section for section in costs.SECTIONS}
+
+
+def describe_machine():
+    huge_pages = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    mode = re.search(r"\[(\w+)\]", huge_pages.read_text())[1] if huge_pages.exists() else "none"
+    print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, transparent huge pages: {mode}")
+
+
+def main(names):
+    if unknown := set(names) - set(SECTIONS):
+        sys.exit(f"{unknown.pop()} is not a section: use {', '.join(SECTIONS)}")
+    describe_machine()
+    for name in names or SECTIONS:
+        print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)
+        with (
+            tempfile.TemporaryDirectory(prefix="dunnage-bench-", dir="/var/tmp") as folder,
+            contextlib.closing(Box(Path(folder), BUILD)) as box,
+        ):
+            try:
+                SECTIONS[name](box)
+            except NoQuota as reason:
+                print(f"  not measured: {reason}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

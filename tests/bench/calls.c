@@ -1,0 +1,46 @@
+/*
+ * Times libc's own function against whatever is preloaded, in one process.
+ * usage: calls pread|open FILE
+ */
+#include <dlfcn.h>
+
+#include "timing.h"
+
+#define CALLS 500
+
+static int (*opens[2])(const char *, int, ...);
+static int (*closes[2])(int);
+static ssize_t (*preads[2])(int, void *, size_t, off_t);
+static const char *path;
+static int fd;
+
+static void open_and_close(int variant)
+{
+	for (int i = 0; i < CALLS; i++)
+		CHECK(closes[variant](opens[variant](path, O_RDONLY)) == 0);
+}
+
+static void read_a_page(int variant)
+{
+	static char page[4096];
+
+	for (int i = 0; i < CALLS; i++)
+		CHECK(preads[variant](fd, page, sizeof(page), 0) == sizeof(page));
+}
+
+int main(int argc, char **argv)
+{
+	void *scopes[2] = { dlopen("libc.so.6", RTLD_NOW), RTLD_DEFAULT };
+
+	CHECK(argc == 3 && scopes[0]);
+	for (int i = 0; i < 2; i++) {
+		*(void **)&opens[i] = dlsym(scopes[i], "open");
+		*(void **)&closes[i] = dlsym(scopes[i], "close");
+		*(void **)&preads[i] = dlsym(scopes[i], "pread");
+	}
+	CHECK(opens[0] != opens[1]);
+	path = argv[2];
+	fd = open(path, O_RDONLY);
+	compare(strcmp(argv[1], "open") == 0 ? open_and_close : read_a_page, CALLS);
+	return 0;
+}

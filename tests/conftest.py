@@ -1,0 +1,79 @@
+"""The fixtures that the end-to-end tests share."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Box, evict
+from quota import NoQuota, cpu_quota
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("DUNNAGE_NO_SKIPS") and "gpu" not in item.keywords:
+        report.outcome = "failed"
+        report.longrepr = f"DUNNAGE_NO_SKIPS is set. {report.longrepr[2]}"
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    """On a disk, which /tmp may not be, and open to the tests that run as another user."""
+    with tempfile.TemporaryDirectory(prefix="dunnage-tests-", dir="/var/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def product(scratch):
+    shutil.copytree(BUILD / "probes", scratch / "build/probes")
+    for name in ("dunnage", "libdunnage.so"):
+        shutil.copy(BUILD / name, scratch / "build")
+    subprocess.run(["chmod", "-R", "a+rX", scratch / "build"], check=True)
+    return scratch / "build"
+
+
+@pytest.fixture
+def box(scratch, product):
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        os.chmod(folder, 0o1777)
+        with contextlib.closing(Box(Path(folder), product)) as made:
+            yield made
+
+
+@pytest.fixture
+def quota(box):
+    """A real cgroup with a quota of 1 CPU."""
+    try:
+        with cpu_quota(1) as made:
+            yield made
+            box.close()
+    except NoQuota as reason:
+        pytest.skip(f"needs a cgroup of its own: {reason}")
+
+
+@pytest.fixture(scope="session")
+def disk(scratch):
+    kind = subprocess.check_output(["stat", "-f", "-c", "%T", scratch], text=True).strip()
+    if kind not in ("ext2/ext3", "xfs", "btrfs", "f2fs", "overlayfs"):
+        pytest.skip(f"needs /var/tmp on a local disk, not on {kind}")
+    return scratch
+
+
+@pytest.fixture(scope="session")
+def data_file(disk, product):
+    subprocess.run([product / "probes/make_data"], env={"DATA": disk / "data"}, check=True)
+    return disk / "data"
+
+
+@pytest.fixture
+def data(box, data_file):
+    """The probes' large file, which is not cached."""
+    data_file.chmod(0o644)
+    evict(data_file)
+    box.env["DATA"] = data_file
+    return data_file

@@ -1,0 +1,159 @@
+"""Each signal reaches the command once, and job control works, as without the launcher."""
+
+import fcntl
+import os
+import re
+import select
+import signal
+import termios
+import time
+from signal import SIGCONT, SIGHUP, SIGINT, SIGRTMIN, SIGSTOP, SIGTERM, SIGUSR1
+
+import pytest
+from harness import PYTHON, process_state, wait_until
+
+
+class SignalLog:
+    """A command with one worker. Both print the signals that they get."""
+
+    def __init__(self, box, *words):
+        self.launcher = box.start(box.command, "--quiet", box.probes / "signal_log", *words)
+        self.command = int(self.launcher.stdout.readline().split()[1])
+
+    def lines(self, count):
+        return sorted(self.launcher.stdout.readline().strip() for _ in range(count))
+
+    def rest(self):
+        self.launcher.terminate()
+        rest = self.launcher.stdout.read()
+        assert self.launcher.wait() == 0
+        return rest
+
+
+@pytest.mark.parametrize("number", [SIGHUP, SIGINT, SIGUSR1, SIGRTMIN])
+def test_signal_to_the_launcher_reaches_the_command_alone(box, number):
+    log = SignalLog(box)
+    for _ in range(5):
+        log.launcher.send_signal(number)
+        assert log.lines(1) == [f"command {number:d}"]
+    assert log.rest() == ""
+
+
+@pytest.mark.parametrize("words", [[], ["own-group"]], ids=["same-group", "own-group"])
+@pytest.mark.parametrize("number", [SIGUSR1, SIGRTMIN])
+def test_signal_to_the_group_arrives_once(box, number, words):
+    log = SignalLog(box, *words)
+    for _ in range(20):
+        os.killpg(log.launcher.pid, number)
+        assert log.lines(2) == [f"command {number:d}", f"worker {number:d}"]
+    assert log.rest() == ""
+
+
+def test_queued_signals_to_group_and_launcher_all_arrive(box):
+    log = SignalLog(box)
+    for _ in range(10):
+        os.killpg(log.launcher.pid, SIGRTMIN)
+        os.kill(log.launcher.pid, SIGRTMIN)
+    assert log.lines(30) == [f"command {SIGRTMIN:d}"] * 20 + [f"worker {SIGRTMIN:d}"] * 10
+    assert log.rest() == ""
+
+
+def test_signal_is_not_lost_when_the_witnesses_are_gone(box):
+    log = SignalLog(box)
+    with open(f"/proc/{log.launcher.pid}/task/{log.launcher.pid}/children") as listing:
+        witnesses = set(map(int, listing.read().split())) - {log.command}
+    assert witnesses
+    for pid in witnesses:
+        os.kill(pid, signal.SIGKILL)
+    log.launcher.send_signal(SIGUSR1)
+    assert log.lines(1) == [f"command {SIGUSR1:d}"]
+    assert log.rest() == ""
+
+
+def test_sigterm_ends_a_job_that_does_not_handle_it(box):
+    job = box.start(box.command, "sh", "-c", "echo; exec sleep 100")
+    job.stdout.readline()
+    job.terminate()
+    assert job.wait(20) == -SIGTERM
+
+
+def test_launcher_stops_and_goes_on_with_the_command(box):
+    log = SignalLog(box)
+    os.kill(log.command, SIGSTOP)
+    wait_until(lambda: process_state(log.launcher.pid) == "T")
+    os.kill(log.command, SIGCONT)
+    wait_until(lambda: process_state(log.launcher.pid) != "T")
+    assert log.rest() == ""
+
+
+class Terminal:
+    """An interactive shell on a pseudo-terminal."""
+
+    def __init__(self, box):
+        self.master, slave = os.openpty()
+        self.text = ""
+        box.start(
+            *("bash", "--norc", "--noediting", "-i"),
+            env={"PS1": "prompt> ", "TERM": "dumb"},
+            **dict.fromkeys(["stdin", "stdout", "stderr"], slave),
+            preexec_fn=self.take_control,
+        )
+        os.close(slave)
+        self.expect("prompt> ")
+
+    @staticmethod
+    def take_control():
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        for number in (SIGINT, signal.SIGQUIT, signal.SIGTSTP, SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def expect(self, pattern):
+        deadline = time.monotonic() + 20
+        while not (match := re.search(pattern, self.text)):
+            ready = select.select([self.master], [], [], max(deadline - time.monotonic(), 0))[0]
+            assert ready, f"no {pattern!r} in {self.text!r}"
+            self.text += os.read(self.master, 4096).decode()
+        self.text = self.text[match.end() :]
+        return match
+
+
+@pytest.fixture
+def terminal(box):
+    made = Terminal(box)
+    yield made
+    os.close(made.master)
+
+
+def test_ctrl_c_arrives_once(box, terminal):
+    terminal.type(f"{box.command} {box.probes}/signal_log\n")
+    command = int(terminal.expect(r"ready (\d+)\r")[1])
+    terminal.type("\x03")
+    terminal.expect("command 2")
+    os.kill(command, SIGTERM)
+    assert "command 2" not in terminal.expect(r"(?s).*exited 0")[0]
+
+
+def test_ctrl_c_ends_the_job_and_the_shells_loop(box, terminal):
+    terminal.type(f"while :; do {box.command} sh -c 'echo re$()ady; exec sleep 100'; done\n")
+    terminal.expect("ready")
+    terminal.type("\x03")
+    terminal.expect(r"(?s)killed by SIGINT.*prompt> ")
+    terminal.type("echo status $?\n")
+    terminal.expect("status 130")
+
+
+def test_ctrl_z_stops_the_job_and_fg_gives_it_the_terminal_back(box, terminal):
+    script = "import os; print('tty', os.tcgetpgrp(0) == os.getpgrp()); print(input().upper())"
+    terminal.type(f'{box.command} {PYTHON} -c "{script}"\n')
+    terminal.expect("tty True")
+    for _ in range(2):
+        terminal.type("\x1a")
+        terminal.expect(r"(?s)Stopped.*prompt> ")
+        terminal.type("fg\n")
+        terminal.expect(r"upper")
+        wait_until(lambda: process_state(os.tcgetpgrp(terminal.master)) == "S")
+    terminal.type("typed\n")
+    terminal.expect(r"(?s)TYPED.*exited 0")

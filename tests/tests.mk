@@ -1,0 +1,82 @@
+# The targets that check and measure the product. Included by the Makefile.
+
+DUNNAGE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/dunnage
+export DUNNAGE_CACHE
+export DUNNAGE_BUILD := $(abspath $(BUILD))
+
+# The system's own, since that is the one that apt installs modules for.
+PYTHON ?= /usr/bin/python3
+PYTEST = $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+TOOLS := $(DUNNAGE_CACHE)/lint/bin
+# More than 64 possible CPUs, so that the kernel refuses a mask of one word.
+IN_GUEST = tests/guest.sh --cpus 32 --possible 128 --mem 3G --timeout 1500 -- env \
+	DUNNAGE_BUILD=$(DUNNAGE_BUILD) DUNNAGE_CACHE=$(DUNNAGE_CACHE) \
+	DUNNAGE_NO_SKIPS=$(DUNNAGE_NO_SKIPS) DUNNAGE_TEST_TIMEOUT=900
+JOBS := $(shell nproc)
+
+UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
+PROBE_LIBRARIES := $(wildcard tests/probes/lib*.c)
+PROBES := $(patsubst tests/%.c,$(BUILD)/%.so,$(PROBE_LIBRARIES)) \
+	$(patsubst tests/%.c,$(BUILD)/%,$(filter-out $(PROBE_LIBRARIES),$(wildcard tests/probes/*.c)))
+BENCHES := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+TEST_CC = $(CC) $(LANGUAGE) -Wall -O1 -g -U_FORTIFY_SOURCE -pthread
+
+$(BUILD)/unit/%: tests/unit/%.c $(wildcard tests/unit/*.h) $(BASE) $(REWRITE)
+	@mkdir -p $(@D)
+	$(TEST_CC) -o $@ $< $(BASE) $(REWRITE) -lcmocka -l:liburing.a
+
+$(BUILD)/probes/%.so: tests/probes/%.c $(wildcard tests/probes/*.h)
+	@mkdir -p $(@D)
+	$(TEST_CC) -shared -fPIC -o $@ $< -ldl
+
+$(BUILD)/%: tests/%.c $(wildcard tests/probes/*.h tests/bench/*.h)
+	@mkdir -p $(@D)
+	$(TEST_CC) -o $@ $< -ldl
+
+$(BUILD)/probes/openmp_gnu $(BUILD)/probes/openmp_llvm: tests/guest/openmp.c tests/probes/probe.h
+	@mkdir -p $(@D)
+	$(if $(findstring gnu,$(@F)),gcc,clang) $(LANGUAGE) -fopenmp -o $@ $<
+
+.PHONY: test-programs guest-programs
+test-programs: all $(UNITS) $(PROBES) $(BENCHES)
+guest-programs: $(BUILD)/probes/openmp_gnu $(BUILD)/probes/openmp_llvm
+
+# usage: $(call prepare,GROUPS,TARGET)
+define prepare
+	@scripts/need build $(1)
+	@$(MAKE) --no-print-directory -s -j$(JOBS) $(2)
+endef
+
+demo:
+	$(call prepare,demo,all)
+	@$(PYTHON) -B examples/demo.py $(BUILD)/dunnage
+
+test:
+	$(call prepare,test,test-programs)
+	$(PYTEST) tests/test_*.py
+
+test-real:
+	$(call prepare,test demo real torch,test-programs guest-programs)
+	$(PYTEST) tests/real
+	$(IN_GUEST) $(PYTEST) tests/guest
+
+bench:
+	$(call prepare,test torch bench,test-programs)
+	@PYTHONPATH=tests:examples $(PYTHON) -B tests/bench/bench.py $(ONLY)
+
+sources = $(shell git ls-files --cached --others --exclude-standard $(1))
+
+format:
+	@scripts/need lint
+	@$(TOOLS)/clang-format -i $(call sources,'*.c' '*.h')
+	$(TOOLS)/ruff format --quiet
+
+lint:
+	$(call prepare,lint,all)
+	@echo clang-format && $(TOOLS)/clang-format --dry-run --Werror $(call sources,'*.c' '*.h')
+	@echo clang-tidy && printf '%s\n' $(call sources,'*.c') | xargs -P$(JOBS) -I{} \
+		$(TOOLS)/clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
+	shellcheck .ci/run scripts/need $(call sources,'*.sh')
+	$(TOOLS)/ruff check --quiet
+	$(TOOLS)/ruff format --quiet --check
+	$(TOOLS)/mypy

@@ -1,0 +1,134 @@
+/* Adding events to a record, and the rules' verdicts on them. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/findings/finding.h"
+#include "base/options.h"
+#include "base/ranks.h"
+#include "base/sys.h"
+#include "unit.h"
+
+static struct record *record;
+static struct finding finding;
+
+static void begin(void)
+{
+	record =
+		sys_map(sizeof(*record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+}
+
+static struct facts facts(void)
+{
+	struct facts all = { 0 };
+
+	facts_add_record(&all, record);
+	return all;
+}
+
+static bool finds(const struct rule *rule)
+{
+	struct facts all = facts();
+
+	return rule_applies(rule, &all, &finding);
+}
+
+static void add_read(unsigned file, int rank)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "/data/%u", file);
+	record_add(record, &(struct event){ EVENT_READ_PREAD, name, { 10 } }, rank, false);
+}
+
+TEST(test_racing_processes_lose_nothing)
+{
+	begin();
+	for (int rank = 0; rank < 4; rank++) {
+		if (fork())
+			continue;
+		for (unsigned i = 0; i < 20000; i++)
+			add_read(i % 30, rank % 2);
+		_exit(0);
+	}
+	while (wait(NULL) > 0)
+		;
+	assert_int_equal(facts().reads.count, 80000);
+	assert_int_equal(facts().reads.pread_bytes, 800000);
+}
+
+TEST(test_many_files_are_all_counted_and_leave_room_for_other_sites)
+{
+	begin();
+	for (unsigned i = 0; i < 5000; i++)
+		add_read(i, NO_RANK);
+	record_add(record, &(struct event){ EVENT_CPUS_SHOWN, "late", .peak = { 1, 2 } }, 0, false);
+	assert_int_equal(facts().reads.count, 5000);
+	assert_string_equal(facts().cpu.askers.items[0], "late");
+	assert_false(finds(&unseen_events_rule));
+}
+
+TEST(test_overflow_is_counted_and_reported)
+{
+	begin();
+	for (int rank = 0; rank < (int)RECORD_EVENTS + 5; rank++)
+		add_read(0, rank);
+	assert_int_equal(record->header.dropped_events, 5);
+	assert_true(finds(&unseen_events_rule));
+	assert_string_equal(finding.cause, "record-full");
+}
+
+TEST(test_a_long_path_keeps_its_end)
+{
+	char path[1000] = "";
+
+	begin();
+	memset(path, 'x', 990);
+	memcpy(path + 990, "/end.pt", 8);
+	record_add(record, &(struct event){ EVENT_READ_PREAD, path, { 1 } }, NO_RANK, false);
+	assert_memory_equal(facts().reads.files.items[0], "...x", 4);
+	assert_string_equal(base_name(facts().reads.files.items[0]), "end.pt");
+}
+
+static bool is_throttled(uint64_t periods, uint64_t throttled, uint64_t ms)
+{
+	record->header.cpu =
+		(struct record_cpu){ 8000, 100000, 1, periods, throttled, ms * NS_PER_MS };
+	return finds(&cpu_throttled_rule);
+}
+
+TEST(test_throttling_must_be_frequent_long_and_lasting)
+{
+	begin();
+	assert_true(is_throttled(100, 25, 1000));
+	assert_false(is_throttled(100, 24, 9000));
+	assert_false(is_throttled(100, 90, 999));
+	assert_false(is_throttled(9, 9, 9000));
+}
+
+TEST(test_throttling_names_its_cause)
+{
+	begin();
+	assert_true(is_throttled(100, 90, 40000));
+	assert_string_equal(finding.cause, "quota-too-small");
+	assert_non_null(strstr(finding.fixes[PLATFORM_DOCKER], "--cpuset-cpus=0-11"));
+
+	record->header.cpus_mode = CPUS_OFF;
+	assert_true(finds(&cpu_throttled_rule));
+	assert_string_equal(finding.cause, "not-clamped");
+
+	record_add(record, &(struct event){ EVENT_RANK, .peak = { 4 } }, 0, false);
+	assert_true(finds(&cpu_throttled_rule));
+	assert_non_null(strstr(finding.fixes[FIX_CODE], "--cpus per-rank"));
+
+	record_add(record,
+		   &(struct event){ EVENT_VARIABLE_HIGH, "MKL_NUM_THREADS", .peak = { 8, 64 } }, 0,
+		   false);
+	assert_true(finds(&cpu_throttled_rule));
+	assert_non_null(strstr(finding.fixes[FIX_CODE], "MKL_NUM_THREADS=2"));
+}
+
+RUN_TESTS(CASE(test_racing_processes_lose_nothing),
+	  CASE(test_many_files_are_all_counted_and_leave_room_for_other_sites),
+	  CASE(test_overflow_is_counted_and_reported), CASE(test_a_long_path_keeps_its_end),
+	  CASE(test_throttling_must_be_frequent_long_and_lasting),
+	  CASE(test_throttling_names_its_cause))
