@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/lines.h"
+#include "base/scratch.h"
 #include "base/sys.h"
 
 struct walk {
@@ -77,7 +78,8 @@ static const char *below_mount_root(const char *member, const char *mount_root)
 	return strcmp(rest, "/") == 0 ? "" : rest;
 }
 
-static void visit_ancestors(struct walk *walk, const char *mount_point, const char *below)
+/* False if the cgroup is not there. */
+static bool visit_ancestors(struct walk *walk, const char *mount_point, const char *below)
 {
 	struct text *path = walk->path;
 	struct stat info;
@@ -90,12 +92,12 @@ static void visit_ancestors(struct walk *walk, const char *mount_point, const ch
 	text_add(path, below);
 	/* Another mount may cover this one. */
 	if (path->cut || sys_stat(path->data, &info) < 0)
-		return;
+		return false;
 	walk->visited = true;
 	for (size_t length = path->length;;) {
 		walk->problem = walk->visit(path, walk->version, walk->context);
 		if (walk->problem || length <= top)
-			return;
+			return true;
 		while (path->data[--length] != '/')
 			;
 		text_truncate(path, length);
@@ -121,9 +123,10 @@ static bool read_mount(char *line, void *context)
 	const char *below = below_mount_root(walk->member, unescape(fields[3]));
 
 	walk->saw_mount = true;
-	if (below)
-		visit_ancestors(walk, unescape(fields[4]), below);
-	return !walk->problem;
+	if (!below || !visit_ancestors(walk, unescape(fields[4]), below))
+		return true;
+	/* No mount shows more than one of the root does, and a node may have thousands. */
+	return !walk->problem && strcmp(fields[3], "/") != 0;
 }
 
 static const char *name_proc_file(const struct walk *walk, const char *name)
@@ -158,7 +161,7 @@ enum cgroup_problem cgroup_walk(const char *root, const char *controller, struct
 		.path = path,
 		.visit = visit,
 		.context = context,
-		.member = sys_alloc(PATH_MAX),
+		.member = scratch_take(PATH_MAX),
 	};
 
 	if (!walk.member)
@@ -166,6 +169,6 @@ enum cgroup_problem cgroup_walk(const char *root, const char *controller, struct
 
 	enum cgroup_problem problem = walk_mounts(&walk);
 
-	sys_unmap(walk.member, PATH_MAX);
+	scratch_give_back(walk.member, PATH_MAX);
 	return problem;
 }

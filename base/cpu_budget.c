@@ -6,6 +6,7 @@
 #include "base/cpu_mask.h"
 #include "base/cpu_quota.h"
 #include "base/recorder.h"
+#include "base/scratch.h"
 #include "base/sys.h"
 
 unsigned cpus_to_show(struct choice cpus, uint64_t quota_millicpus, unsigned ranks_on_node,
@@ -33,7 +34,7 @@ static uint64_t recent_quota(void)
 	if (now < expires_ns)
 		return millicpus;
 
-	struct cpu_quota *quota = sys_alloc(sizeof(*quota));
+	struct cpu_quota *quota = scratch_take(sizeof(*quota));
 
 	if (!quota)
 		return millicpus;
@@ -46,7 +47,7 @@ static uint64_t recent_quota(void)
 						    .peak = { quota->problem } });
 	}
 	expires_ns = now + NS_PER_S;
-	sys_unmap(quota, sizeof(*quota));
+	scratch_give_back(quota, sizeof(*quota));
 	return millicpus;
 }
 

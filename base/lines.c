@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/scratch.h"
 #include "base/sys.h"
 
 struct reader {
@@ -13,11 +14,13 @@ struct reader {
 
 static bool grow(struct reader *reader)
 {
-	long moved = SYS(mremap, reader->buffer, reader->size, reader->size * 2, MREMAP_MAYMOVE);
+	char *larger = scratch_take(reader->size * 2);
 
-	if (moved < 0)
+	if (!larger)
 		return false;
-	reader->buffer = (char *)moved;
+	memcpy(larger, reader->buffer, reader->held);
+	scratch_give_back(reader->buffer, reader->size);
+	reader->buffer = larger;
 	reader->size *= 2;
 	return true;
 }
@@ -70,12 +73,12 @@ int for_each_line(const char *path, line_visitor *visit, void *context)
 	if (fd < 0)
 		return fd;
 
-	struct reader reader = { .buffer = sys_alloc(4 * KIB), .size = 4 * KIB };
+	struct reader reader = { .buffer = scratch_take(4 * KIB), .size = 4 * KIB };
 	int result = -ENOMEM;
 
 	if (reader.buffer) {
 		result = visit_file(fd, &reader, visit, context);
-		sys_unmap(reader.buffer, reader.size);
+		scratch_give_back(reader.buffer, reader.size);
 	}
 	sys_close(fd);
 	return result;
