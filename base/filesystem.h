@@ -7,7 +7,8 @@ enum filesystem {
 	FILESYSTEM_DISK,      /* a local device, behind the page cache */
 	FILESYSTEM_OWN_CACHE, /* a local device, behind a cache that we cannot see */
 	FILESYSTEM_MEMORY,
-	FILESYSTEM_REMOTE, /* or unknown, which calls for the same care */
+	FILESYSTEM_NETWORK, /* behind the page cache */
+	FILESYSTEM_OTHER,   /* FUSE or unknown, which may be remote too */
 };
 
 static inline enum filesystem filesystem_kind(const struct statfs *info)
@@ -24,7 +25,14 @@ static inline enum filesystem filesystem_kind(const struct statfs *info)
 	case 0x01021994: /* tmpfs */
 	case 0x858458f6: /* ramfs */
 		return FILESYSTEM_MEMORY;
+	case 0x6969:	 /* NFS */
+	case 0x0bd00bd0: /* Lustre */
+	case 0x00c36400: /* CephFS */
+	case 0xff534d42: /* CIFS */
+	case 0xfe534d42: /* SMB2 */
+	case 0x01021997: /* 9P */
+		return FILESYSTEM_NETWORK;
 	default:
-		return FILESYSTEM_REMOTE;
+		return FILESYSTEM_OTHER;
 	}
 }

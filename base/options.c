@@ -5,6 +5,8 @@
 
 #define FIELD(name) offsetof(struct options, name)
 #define LARGEST_NUMBER 1000000U
+#define SMALLEST_SIZE (4 * KIB)
+#define LARGEST_SIZE ((uint64_t)1 << 60)
 
 const struct option_spec option_table[] = {
 	{ "cpus", "DUNNAGE_CPUS", OPTION_CHOICE, FIELD(cpus), "auto|per-rank|off|N",
@@ -13,6 +15,12 @@ const struct option_spec option_table[] = {
 	  "direct I/O for large cold reads; direct treats every one as one-shot" },
 	{ "io-uring", "DUNNAGE_IO_URING", OPTION_CHOICE, FIELD(io_uring), "auto|off",
 	  "off never calls io_uring, for seccomp filters that kill" },
+	{ "huge-pages", "DUNNAGE_HUGE_PAGES", OPTION_CHOICE, FIELD(huge_pages), "auto|off",
+	  "fault a large read's destination in by huge pages" },
+	{ "prefetch", "DUNNAGE_PREFETCH", OPTION_SWITCH, FIELD(prefetch), NULL,
+	  "read large mapped files ahead of their use" },
+	{ "flush-writes", "DUNNAGE_FLUSH_WRITES", OPTION_SIZE, FIELD(flush_writes), "SIZE",
+	  "keep about SIZE of a large file unwritten, and none of it cached" },
 	{ "observe", "DUNNAGE_OBSERVE", OPTION_SWITCH, FIELD(observe), NULL,
 	  "change nothing, and say what would have been done" },
 	{ "dir", "DUNNAGE_DIR", OPTION_TEXT, FIELD(dir), "DIR",
@@ -52,6 +60,44 @@ static bool parse_choice(const char *words, const char *value, struct choice *ch
 	return false;
 }
 
+/* K, KB and KiB all mean 1024, as they do to Docker. */
+static bool parse_unit(const char *unit, unsigned *shift)
+{
+	static const char letters[] = "kmgt";
+	const char *letter = *unit ? strchr(letters, *unit | 0x20) : NULL;
+
+	*shift = letter ? 10 * (unsigned)(letter - letters + 1) : 0;
+	if (letter)
+		unit++;
+	return !*unit || equals_ignoring_case(unit, "b") ||
+	       (letter && equals_ignoring_case(unit, "ib"));
+}
+
+static bool parse_size(const char *value, uint64_t *bytes)
+{
+	uint64_t whole = 0;
+	uint64_t millionths = 0;
+	unsigned shift = 0;
+
+	if (equals_ignoring_case(value, "off"))
+		value = "0";
+	if (!scan_decimal(&value, &whole))
+		return false;
+	if (*value == '.')
+		for (uint64_t worth = 100000; *++value >= '0' && *value <= '9'; worth /= 10)
+			millionths += worth * (uint64_t)(*value - '0');
+	if (!parse_unit(value, &shift) || whole >= LARGEST_SIZE >> shift)
+		return false;
+
+	uint64_t size = (whole << shift) + (millionths << shift) / 1000000;
+
+	/* Someone who writes 64 has forgotten the unit. */
+	if ((whole || millionths) && size < SMALLEST_SIZE)
+		return false;
+	*bytes = size;
+	return true;
+}
+
 bool option_parse(const struct option_spec *spec, const char *value, struct options *options)
 {
 	void *field = (char *)options + spec->offset;
@@ -65,6 +111,8 @@ bool option_parse(const struct option_spec *spec, const char *value, struct opti
 			return false;
 		*(bool *)field = choice.mode % 2;
 		return true;
+	case OPTION_SIZE:
+		return parse_size(value, field);
 	case OPTION_TEXT:
 		if (!*value)
 			return false;
@@ -85,6 +133,10 @@ void option_complain(const struct option_spec *spec, const char *value, struct t
 	text_add(message, "\"");
 	text_add_printable(message, shown);
 	text_add(message, "\" is not valid: use ");
+	if (spec->type == OPTION_SIZE) {
+		text_add(message, "off, or a size of at least 4K, such as 64M, 64MiB or 1.5G");
+		return;
+	}
 	if (spec->type == OPTION_TEXT) {
 		text_addf(message, "a %s that is not empty", spec->values);
 		return;

@@ -30,9 +30,12 @@ struct choice {
 
 /* All zero means all defaults. */
 struct options {
-	struct choice cpus;	/* enum cpus_mode */
-	struct choice reads;	/* enum reads_mode */
-	struct choice io_uring; /* enum feature_mode */
+	struct choice cpus;	  /* enum cpus_mode */
+	struct choice reads;	  /* enum reads_mode */
+	struct choice io_uring;	  /* enum feature_mode */
+	struct choice huge_pages; /* enum feature_mode */
+	bool prefetch;
+	uint64_t flush_writes;
 	bool observe;
 	bool quiet;
 	bool disable;
@@ -43,6 +46,7 @@ struct options {
 enum option_type {
 	OPTION_CHOICE, /* struct choice; `values` lists the words, and ends in N if numbers do */
 	OPTION_SWITCH, /* bool */
+	OPTION_SIZE,   /* uint64_t: bytes, or 0 for off */
 	OPTION_TEXT,   /* const char *; `values` names it */
 };
 

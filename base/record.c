@@ -27,9 +27,23 @@ static void write_site(struct record_site *site, const char *text)
 	site->is_written = true;
 }
 
+/* Kinds that name files draw on two allowances between them, not on one each. */
+static enum event_kind allowance_of(enum event_kind kind)
+{
+	switch (kind) {
+	case EVENT_READ_PREAD:
+	case EVENT_DROPPED_BEHIND:
+	case EVENT_PREFETCHED:
+	case EVENT_WRITE_FLUSHED:
+		return EVENT_READ_IO_URING;
+	default:
+		return kind;
+	}
+}
+
 static uint16_t find_site(struct record *record, const struct event *event)
 {
-	_Atomic uint32_t *used = &record->header.sites_of_kind[event->kind];
+	_Atomic uint32_t *used = &record->header.sites_of_kind[allowance_of(event->kind)];
 	uint64_t key = hash_string(event->site);
 
 	for (unsigned step = 0; step < RECORD_SITES; step++) {
@@ -55,6 +69,17 @@ static struct record_event *find_event(struct record *record, uint64_t key)
 
 	for (unsigned step = 0; step < RECORD_EVENTS; step++) {
 		struct record_event *slot = &record->events[(start + step) % RECORD_EVENTS];
+
+		if (claim(&slot->key, key))
+			return slot;
+	}
+	return NULL;
+}
+
+struct record_pass *record_find_pass(struct record_pass *passes, uint64_t key)
+{
+	for (unsigned step = 0; step < RECORD_PASSES; step++) {
+		struct record_pass *slot = &passes[(key + step) % RECORD_PASSES];
 
 		if (claim(&slot->key, key))
 			return slot;

@@ -18,6 +18,7 @@
 
 #define RECORD_EVENTS 1024U
 #define RECORD_SITES 256U
+#define RECORD_PASSES 512U
 #define RECORD_KINDS 64U
 /* So that a job with thousands of files leaves room for the sites of other kinds. */
 #define SITES_PER_KIND 48U
@@ -34,6 +35,28 @@ enum event_kind {
 	EVENT_IO_URING_BLOCKED = 8,  /* peak: enum io_uring_block, errno */
 	EVENT_NOT_LOADED = 9,	     /* site: the program; peak: enum not_loaded */
 	EVENT_NO_SHARED_RECORD = 10, /* the launcher found nowhere that the job could map */
+	EVENT_READ_BUFFERED = 11,    /* site: the file; sum: bytes; peak: enum read_verdict */
+	EVENT_HUGE_PAGES = 12,	     /* sum: bytes */
+	EVENT_DROPPED_BEHIND = 13,   /* site: the file; sum: bytes */
+	EVENT_PREFETCHED = 14,	     /* site: the file; sum: bytes, bytes that did not fit */
+	EVENT_WRITE_FLUSHED = 15,    /* site: the file; sum: bytes, ns */
+};
+
+/* How a large file is read, and why. Of several reasons to buffer, the report gives the last. */
+enum read_verdict {
+	VERDICT_NONE = 0,
+	BUFFERED_AS_MAPPED = 1,
+	BUFFERED_AS_SMALL_READS = 2,
+	BUFFERED_AS_CACHED = 3,
+	BUFFERED_BY_FILESYSTEM = 4,
+	BUFFERED_AS_SHARED = 5,
+	BUFFERED_FOR_NO_HISTORY = 6,
+	BUFFERED_AS_READ_BEFORE = 7,
+	BUFFERED_AS_SLOW = 8,
+	BUFFERED_AS_FAILED = 9,
+	DIRECT_AS_ONE_SHOT = 32,
+	DIRECT_AS_TOO_LARGE = 33,
+	DIRECT_AS_TOLD = 34,
 };
 
 enum io_uring_block {
@@ -79,6 +102,15 @@ struct record_site {
 	_Atomic uint64_t key; /* hash_string of the whole text; 0 is a free slot */
 	_Atomic uint8_t is_written;
 	char text[247]; /* the end of a longer one, after "..." */
+};
+
+/* What the job's processes tell each other about their reading of one large file. */
+struct record_pass {
+	_Atomic uint64_t key;	    /* of the file; 0 is a free slot */
+	_Atomic uint64_t verdict;   /* enum read_verdict */
+	_Atomic uint64_t bytes;	    /* read direct */
+	_Atomic uint64_t waited_ns; /* for them */
+	_Atomic uint64_t marks[4];  /* one bit for each of 256 spots in the file, once it is read */
 };
 
 /* Where process ids mean what they mean to the launcher. */
@@ -134,10 +166,11 @@ struct record {
 	struct record_header header;
 	struct record_event events[RECORD_EVENTS];
 	struct record_site sites[RECORD_SITES];
+	struct record_pass passes[RECORD_PASSES];
 };
 
 _Static_assert(sizeof(struct record_header) == 8 * KIB, "the format is fixed");
-_Static_assert(sizeof(struct record) == 136 * KIB, "the format is fixed");
+_Static_assert(sizeof(struct record) == 168 * KIB, "the format is fixed");
 
 /* One occurrence, on its way into a record. */
 struct event {
@@ -149,6 +182,9 @@ struct event {
 
 /* Takes no lock. If there is no room, the event is counted in dropped_events. */
 void record_add(struct record *record, const struct event *event, int rank, bool observed);
+
+/* Finds a file's slot among RECORD_PASSES, or takes a free one. NULL if there is none. */
+struct record_pass *record_find_pass(struct record_pass *passes, uint64_t key);
 
 /* The text of an event's site, or NULL. */
 const char *record_site_text(const struct record *record, union event_key key);

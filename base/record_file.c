@@ -29,7 +29,8 @@ bool folder_is_local(const char *folder)
 
 	enum filesystem kind = filesystem_kind(&info);
 
-	return kind != FILESYSTEM_REMOTE && !(kind == FILESYSTEM_MEMORY && is_on_dev_shm(folder));
+	return kind != FILESYSTEM_NETWORK && kind != FILESYSTEM_OTHER &&
+	       !(kind == FILESYSTEM_MEMORY && is_on_dev_shm(folder));
 }
 
 int make_folders(char *path, unsigned mode)

@@ -119,9 +119,11 @@ static struct record *map_record(const struct settings *told)
 	return record;
 }
 
-static struct record *job_record(const struct settings *told)
+struct record *job_record(void)
 {
-	if (mapped || (!told->record && !told->options.dir))
+	const struct settings *told = settings();
+
+	if (!told || mapped || (!told->record && !told->options.dir))
 		return mapped;
 
 	/* The obstacle may pass, as a shortage of descriptors does. */
@@ -139,7 +141,7 @@ static struct record *job_record(const struct settings *told)
 void note_event(const struct event *event)
 {
 	const struct settings *told = settings();
-	struct record *record = told ? job_record(told) : NULL;
+	struct record *record = told ? job_record() : NULL;
 
 	if (record)
 		record_add(record, event, told->ranks.rank, told->options.observe);

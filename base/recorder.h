@@ -12,5 +12,8 @@ void recorder_use(struct record *record);
  */
 void recorder_start(void);
 
+/* NULL where there is none to be had. */
+struct record *job_record(void);
+
 /* Does nothing where there is no record to be had. */
 void note_event(const struct event *event);

@@ -51,6 +51,7 @@ static enum state read_settings(void)
 		if (value)
 			option_parse(spec, value, &current.options);
 	}
+	current.began_ns = sys_clock_ns(CLOCK_REALTIME_COARSE);
 	current.ranks = ranks_from_env();
 	current.record = keep(env_get(RECORD_VARIABLE));
 	return current.options.disable ? INERT : ACTIVE;

@@ -15,6 +15,7 @@ struct settings {
 	struct options options;
 	struct ranks ranks;
 	const char *record; /* RECORD_VARIABLE, or NULL */
+	uint64_t began_ns;  /* when this program started, by the clock that stamps files */
 };
 
 /*

@@ -10,9 +10,17 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/types.h>
 #include <time.h>
 
 #include "base/util.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
 
 static inline long sys_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -36,6 +44,14 @@ static inline long sys_call(long number, long a, long b, long c, long d, long e,
 #define SYS(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYS_PADDED(name, a, b, c, d, e, f, ...) \
 	sys_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+static inline ssize_t as_libc_result(long bytes_or_error)
+{
+	if (bytes_or_error >= 0)
+		return bytes_or_error;
+	errno = (int)-bytes_or_error;
+	return -1;
+}
 
 static inline int sys_open(const char *path, int flags)
 {

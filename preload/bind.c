@@ -1,9 +1,8 @@
 /* Binding each hook to the function that it hides. */
 #include "preload/bind.h"
 
-#include <errno.h>
-
 #include "base/symbols.h"
+#include "base/sys.h"
 #include "base/text.h"
 
 void *_Atomic real_functions[HOOKS];
@@ -25,6 +24,17 @@ static int fail_with_result(void)
 	return ENOSYS;
 }
 
+/* glibc has these from 2.26. A program that finds ours would else have called the kernel itself. */
+static ssize_t own_preadv2(int fd, const void *vector, int count, off_t offset, int flags)
+{
+	return as_libc_result(SYS(preadv2, fd, vector, count, offset, 0, flags));
+}
+
+static ssize_t own_pwritev2(int fd, const void *vector, int count, off_t offset, int flags)
+{
+	return as_libc_result(SYS(pwritev2, fd, vector, count, offset, 0, flags));
+}
+
 static void *look_up(enum hook hook)
 {
 	int saved_errno = errno;
@@ -41,6 +51,10 @@ void *bind_real(enum hook hook)
 
 	if (function)
 		return function;
+	if (hook == HOOK_preadv2 || hook == HOOK_preadv64v2)
+		return (void *)own_preadv2;
+	if (hook == HOOK_pwritev2 || hook == HOOK_pwritev64v2)
+		return (void *)own_pwritev2;
 	/* The caller saw our export of something that its libc lacks, or has yet to load. */
 	return after_prefix(names[hook], "pthread_") ? (void *)fail_with_result
 						     : (void *)fail_with_errno;

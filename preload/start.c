@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "preload/bind.h"
 #include "rewrite/cpu/cpu.h"
+#include "rewrite/files/files.h"
 
 __attribute__((constructor)) static void start(void)
 {
@@ -12,4 +13,5 @@ __attribute__((constructor)) static void start(void)
 	settings_warn();
 	recorder_start();
 	cpu_start();
+	files_start();
 }

@@ -49,10 +49,15 @@ static json_t *job_json(const struct job *job)
 	return object;
 }
 
+static json_t *whole_json(uint64_t number)
+{
+	return json_integer((json_int_t)least(number, INT64_MAX));
+}
+
 static json_t *evidence_json(const struct evidence *evidence)
 {
 	if (evidence->type == EVIDENCE_WHOLE)
-		return json_integer((json_int_t)least(evidence->number, INT64_MAX));
+		return whole_json(evidence->number);
 	if (evidence->type == EVIDENCE_THOUSANDTHS)
 		return json_real((double)evidence->number / 1000);
 	if (evidence->type == EVIDENCE_NAME)
@@ -62,6 +67,8 @@ static json_t *evidence_json(const struct evidence *evidence)
 
 	for (size_t i = 0; i < evidence->names.count; i++)
 		json_array_append_new(array, string_from_job(evidence->names.items[i]));
+	for (size_t i = 0; i < evidence->numbers.count; i++)
+		json_array_append_new(array, whole_json(evidence->numbers.items[i]));
 	return array;
 }
 

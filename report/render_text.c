@@ -181,6 +181,8 @@ static void print_evidence(const struct evidence *evidence)
 		fputs(i ? ", " : "", stdout);
 		print_safely(stdout, evidence->names.items[i]);
 	}
+	for (size_t i = 0; i < evidence->numbers.count; i++)
+		printf("%s%lu", i ? ", " : "", evidence->numbers.items[i]);
 	putchar('\n');
 }
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Box, evict
+from harness import BUILD, Box, as_new
 from quota import NoQuota, cpu_quota
 
 
@@ -72,8 +72,8 @@ def data_file(disk, product):
 
 @pytest.fixture
 def data(box, data_file):
-    """The probes' large file, which is not cached."""
+    """The probes' large file, which is not cached and has never been read."""
     data_file.chmod(0o644)
-    evict(data_file)
+    as_new(data_file)
     box.env["DATA"] = data_file
     return data_file

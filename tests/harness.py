@@ -59,6 +59,13 @@ def evict(path):
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def as_new(path):
+    """As if another job had just written it: not cached, and never read."""
+    evict(path)
+    now = time.time_ns() - 10**9
+    os.utime(path, ns=(now, now))
+
+
 def warm(path):
     with open(path, "rb", buffering=0) as file:
         while file.read(MIB):

@@ -179,7 +179,7 @@ def test_job_that_scribbles_on_its_record_keeps_its_exit_status(box):
     script = """if True:
         import os, random
         with open(os.environ["DUNNAGE_RECORD"].partition(":")[2], "r+b") as record:
-            record.write(random.Random(3).randbytes(136 * 1024))
+            record.write(random.Random(3).randbytes(168 * 1024))
         exit(7)
     """
     box.dunnage(PYTHON, "-c", script, status=7)

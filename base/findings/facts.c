@@ -28,14 +28,33 @@ static void add_cpus_shown(struct cpu_facts *cpu, const struct record_event *eve
 	cpu->was_changed |= !key.observed;
 }
 
-static void add_read(struct read_facts *reads, const struct record_event *event,
-		     union event_key key)
+static bool is_same_name(const char *a, const char *b)
 {
-	*(key.kind == EVENT_READ_IO_URING ? &reads->io_uring_bytes : &reads->pread_bytes) +=
-		event->sum[0];
-	reads->ns += event->sum[1];
-	reads->count += event->count;
-	reads->was_changed |= !key.observed;
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static void add_traffic(struct traffic *traffic, const struct record_event *event, const char *name)
+{
+	struct file_traffic file = { name, event->sum[0], event->peak[0] };
+	size_t at = 0;
+
+	traffic->count += event->count;
+	traffic->bytes += event->sum[0];
+	traffic->second_sum += event->sum[1];
+	traffic->was_changed |= !(union event_key){ .bits = event->key }.observed;
+	while (at < traffic->file_count && !is_same_name(traffic->files[at].name, name))
+		at++;
+	if (at < traffic->file_count) {
+		file.bytes += traffic->files[at].bytes;
+		file.peak = greatest(file.peak, traffic->files[at].peak);
+	} else if (at < COUNT_OF(traffic->files)) {
+		traffic->file_count++;
+	} else if (traffic->files[--at].bytes > file.bytes) {
+		return;
+	}
+	for (; at && traffic->files[at - 1].bytes < file.bytes; at--)
+		traffic->files[at] = traffic->files[at - 1];
+	traffic->files[at] = file;
 }
 
 static void add_event(struct facts *facts, const struct record *record,
@@ -69,13 +88,29 @@ static void add_event(struct facts *facts, const struct record *record,
 		break;
 	case EVENT_READ_IO_URING:
 	case EVENT_READ_PREAD:
-		add_read(&facts->reads, event, key);
-		remember(&facts->reads.files, site);
+		add_traffic(&facts->files.direct, event, site);
+		facts->files.used_io_uring |= key.kind == EVENT_READ_IO_URING;
+		facts->files.used_pread |= key.kind == EVENT_READ_PREAD;
+		break;
+	case EVENT_READ_BUFFERED:
+		add_traffic(&facts->files.buffered, event, site);
+		break;
+	case EVENT_HUGE_PAGES:
+		add_traffic(&facts->files.huge_pages, event, site);
+		break;
+	case EVENT_DROPPED_BEHIND:
+		add_traffic(&facts->files.dropped, event, site);
+		break;
+	case EVENT_PREFETCHED:
+		add_traffic(&facts->files.prefetched, event, site);
+		break;
+	case EVENT_WRITE_FLUSHED:
+		add_traffic(&facts->files.flushed, event, site);
 		break;
 	case EVENT_IO_URING_BLOCKED:
-		facts->reads.blocked_count += event->count;
-		facts->reads.blocked_by = event->peak[0];
-		facts->reads.blocked_errno = event->peak[1];
+		facts->files.blocked_count += event->count;
+		facts->files.blocked_by = event->peak[0];
+		facts->files.blocked_errno = event->peak[1];
 		break;
 	case EVENT_NOT_LOADED:
 		facts->unseen.not_loaded = event->peak[0];

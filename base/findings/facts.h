@@ -9,6 +9,21 @@ struct names {
 	size_t count;
 };
 
+/* Events of one kind that name a file, and whose first sum is in bytes. */
+struct traffic {
+	uint64_t count;
+	uint64_t bytes;
+	uint64_t second_sum;
+	bool was_changed; /* false if all this only would have been done */
+	/* Largest first. Events that the record had no name for count as a file called NULL. */
+	struct file_traffic {
+		const char *name;
+		uint64_t bytes;
+		uint64_t peak;
+	} files[SITES_PER_KIND + 1];
+	size_t file_count;
+};
+
 struct cpu_facts {
 	uint32_t mode; /* enum cpus_mode */
 	uint64_t quota_millicpus;
@@ -29,13 +44,15 @@ struct cpu_facts {
 	struct record_cpu throttling; /* on the node that lost most */
 };
 
-struct read_facts {
-	uint64_t count;
-	uint64_t io_uring_bytes;
-	uint64_t pread_bytes;
-	uint64_t ns;
-	bool was_changed;
-	struct names files;
+struct file_facts {
+	struct traffic direct;
+	bool used_io_uring;
+	bool used_pread;
+	struct traffic buffered;
+	struct traffic huge_pages;
+	struct traffic dropped;
+	struct traffic prefetched;
+	struct traffic flushed;
 
 	uint64_t blocked_count;
 	uint64_t blocked_by; /* enum io_uring_block */
@@ -54,7 +71,7 @@ struct unseen_facts {
 /* Start from all zero. */
 struct facts {
 	struct cpu_facts cpu;
-	struct read_facts reads;
+	struct file_facts files;
 	struct unseen_facts unseen;
 };
 

@@ -1,84 +1,193 @@
-/* The rules for read-direct and io-uring-blocked. */
+/* The rules that say what was done with large files, and why some were left to the page cache. */
 #include "base/findings/finding.h"
+
+/* Returns the peak of each file that it lists. */
+static struct numbers add_traffic(struct finding *finding, const struct traffic *traffic)
+{
+	struct names names = { 0 };
+	struct numbers bytes = { 0 };
+	struct numbers peaks = { 0 };
+
+	for (size_t i = 0; i < traffic->file_count && names.count < COUNT_OF(names.items); i++) {
+		if (!traffic->files[i].name)
+			continue;
+		names.items[names.count++] = traffic->files[i].name;
+		bytes.items[bytes.count++] = traffic->files[i].bytes;
+		peaks.items[peaks.count++] = traffic->files[i].peak;
+	}
+	add_whole(finding, "bytes", traffic->bytes);
+	add_names(finding, "files", &names);
+	add_numbers(finding, "file_bytes", &bytes);
+	return peaks;
+}
+
+/* Returns the summary, begun as in "read 1.0 GiB". The verb is a past participle too. */
+static struct text begin(struct finding *finding, const struct traffic *traffic, const char *verb)
+{
+	struct text summary = TEXT_ON(finding->summary);
+
+	finding->severity = traffic->was_changed ? SEVERITY_FIXED : SEVERITY_NOTE;
+	finding->qualifies_verdict = true;
+	text_addf(&summary, "%s%s ", traffic->was_changed ? "" : "would have ", verb);
+	text_add_size(&summary, traffic->bytes);
+	add_traffic(finding, traffic);
+	return summary;
+}
 
 static bool judge_direct(const struct facts *facts, struct finding *finding)
 {
-	const struct read_facts *reads = &facts->reads;
-	uint64_t bytes = reads->io_uring_bytes + reads->pread_bytes;
-	struct text summary = TEXT_ON(finding->summary);
+	const struct file_facts *files = &facts->files;
+	const struct traffic *direct = &files->direct;
 
-	if (!bytes)
+	if (!direct->bytes)
 		return false;
-	finding->severity = reads->was_changed ? SEVERITY_FIXED : SEVERITY_NOTE;
-	finding->qualifies_verdict = true;
-	text_add(&summary, reads->was_changed ? "read " : "would have read ");
-	text_add_size(&summary, bytes);
-	text_add(&summary, " by O_DIRECT");
-	add_whole(finding, "count", reads->count);
-	add_whole(finding, "bytes", bytes);
-	if (reads->was_changed) {
-		const char *engine = !reads->pread_bytes      ? "io_uring"
-				     : !reads->io_uring_bytes ? "pread"
-							      : "io_uring and pread";
 
-		text_addf(&summary, " through %s", engine);
-		add_thousandths(finding, "seconds", reads->ns / NS_PER_MS);
+	struct text summary = begin(finding, direct, "read");
+
+	text_add(&summary, " by O_DIRECT");
+	add_whole(finding, "count", direct->count);
+	if (direct->was_changed) {
+		const char *engine = !files->used_pread	     ? "io_uring"
+				     : !files->used_io_uring ? "pread"
+							     : "io_uring and pread";
+		uint64_t rate = direct->bytes / KIB * 1000000 /
+				greatest(direct->second_sum / NS_PER_US, 1) * KIB;
+
+		text_addf(&summary, " through %s at ", engine);
+		text_add_size(&summary, rate);
+		text_add(&summary, "/s");
+		add_thousandths(finding, "seconds", direct->second_sum / NS_PER_MS);
+		add_whole(finding, "bytes_per_second", rate);
 		add_name(finding, "engine", engine);
 	}
 	text_add(&summary, ", sparing the page cache");
-	add_names(finding, "files", &reads->files);
 	return true;
 }
 
-static bool judge_blocked(const struct facts *facts, struct finding *finding)
+static bool judge_huge_pages(const struct facts *facts, struct finding *finding)
 {
-	const struct read_facts *reads = &facts->reads;
-	struct text summary = TEXT_ON(finding->summary);
+	const struct traffic *huge = &facts->files.huge_pages;
 
-	if (!reads->blocked_count)
+	if (!huge->bytes)
 		return false;
-	finding->severity = SEVERITY_NOTE;
-	switch (reads->blocked_by) {
-	case BLOCKED_BY_SECCOMP:
-		finding->cause = "seccomp";
-		text_add(&summary, "a seccomp filter refuses io_uring");
-		set_fix(finding, PLATFORM_DOCKER,
-			"--security-opt seccomp=FILE, with a profile that allows io_uring_setup "
-			"and io_uring_enter");
-		set_fix(finding, PLATFORM_KUBERNETES,
-			"a securityContext.seccompProfile of type Localhost that allows "
-			"io_uring_setup and io_uring_enter");
-		break;
-	case BLOCKED_BY_SYSCTL:
-		finding->cause = "sysctl";
-		text_add(&summary, "the host's kernel.io_uring_disabled refuses io_uring");
-		for (int platform = PLATFORM_DOCKER; platform < PLATFORMS; platform++)
-			set_fix(finding, platform,
-				"on the host: sysctl kernel.io_uring_disabled=0");
-		break;
-	case BLOCKED_BY_KERNEL:
-		finding->cause = "kernel";
-		text_add(&summary, "this kernel has no io_uring");
-		break;
-	default:
-		text_add(&summary, "io_uring was refused");
-	}
-	text_add(&summary, ", so direct reads used pread");
-	add_whole(finding, "count", reads->blocked_count);
-	add_whole(finding, "errno", reads->blocked_errno);
+
+	struct text summary = begin(finding, huge, "read");
+
+	text_add(&summary, " into huge pages");
+	add_whole(finding, "count", huge->count);
 	return true;
 }
 
-const struct rule read_direct_rule = {
-	"read-direct",
-	"reads",
-	KIND(EVENT_READ_IO_URING) | KIND(EVENT_READ_PREAD),
-	judge_direct,
+static bool judge_streamed(const struct facts *facts, struct finding *finding)
+{
+	if (!facts->files.dropped.bytes)
+		return false;
+
+	struct text summary = begin(finding, &facts->files.dropped, "dropped");
+
+	text_add(&summary, " from the page cache behind its reader");
+	return true;
+}
+
+static bool judge_prefetched(const struct facts *facts, struct finding *finding)
+{
+	const struct traffic *prefetched = &facts->files.prefetched;
+
+	if (!prefetched->count)
+		return false;
+
+	struct text summary = begin(finding, prefetched, "asked for");
+
+	text_add(&summary, " of mapped files ahead of their use");
+	if (prefetched->second_sum) {
+		text_add(&summary, "; another ");
+		text_add_size(&summary, prefetched->second_sum);
+		text_add(&summary, " did not fit in memory");
+	}
+	add_whole(finding, "skipped_bytes", prefetched->second_sum);
+	if (!prefetched->bytes)
+		finding->severity = SEVERITY_NOTE;
+	return true;
+}
+
+static bool judge_flushed(const struct facts *facts, struct finding *finding)
+{
+	const struct traffic *flushed = &facts->files.flushed;
+
+	if (!flushed->bytes)
+		return false;
+
+	struct text summary = begin(finding, flushed, "flushed");
+
+	text_add(&summary, " as it was written, sparing the page cache");
+	if (flushed->was_changed)
+		add_thousandths(finding, "seconds", flushed->second_sum / NS_PER_MS);
+	return true;
+}
+
+#define FORCE "if it is read only once, run dunnage --reads direct"
+
+static const struct reason {
+	const char *cause;
+	const char *because;
+	const char *fix;
+} reasons[] = {
+	[VERDICT_NONE] = { "other", "has a reason that this release does not know" },
+	[BUFFERED_AS_MAPPED] = { "mapped", "is mapped, not read",
+				 "if it loads slowly, run dunnage --prefetch" },
+	[BUFFERED_AS_SMALL_READS] = { "small-reads", "is read in small pieces", FORCE },
+	[BUFFERED_AS_CACHED] = { "cached", "was cached already" },
+	[BUFFERED_BY_FILESYSTEM] = { "filesystem", "is not on a local disk" },
+	[BUFFERED_AS_SHARED] = { "shared-by-ranks", "may be read by the node's other ranks too",
+				 "if each rank has a file of its own, run dunnage --reads direct" },
+	[BUFFERED_FOR_NO_HISTORY] = { "no-history", "cannot be told to be unread so far", FORCE },
+	[BUFFERED_AS_READ_BEFORE] = { "read-before", "had been read before", FORCE },
+	[BUFFERED_AS_SLOW] = { "slow-device", "is on a device too slow to read it twice", FORCE },
+	[BUFFERED_AS_FAILED] = { "direct-failed", "could not be read by O_DIRECT" },
 };
 
-const struct rule io_uring_blocked_rule = {
-	"io-uring-blocked",
-	"reads",
-	KIND(EVENT_IO_URING_BLOCKED),
-	judge_blocked,
-};
+static const struct reason *reason_for(uint64_t verdict)
+{
+	return &reasons[verdict < COUNT_OF(reasons) ? verdict : VERDICT_NONE];
+}
+
+static bool judge_buffered(const struct facts *facts, struct finding *finding)
+{
+	const struct traffic *buffered = &facts->files.buffered;
+
+	if (!buffered->bytes)
+		return false;
+
+	const struct file_traffic *largest = &buffered->files[0];
+	const struct reason *reason = reason_for(largest->peak);
+	struct numbers verdicts = add_traffic(finding, buffered);
+	struct text summary = TEXT_ON(finding->summary);
+	struct names causes = { .count = verdicts.count };
+
+	finding->severity = SEVERITY_NOTE;
+	finding->cause = reason->cause;
+	text_add(&summary, "left ");
+	text_add_size(&summary, buffered->bytes);
+	text_addf(&summary, " to the page cache: %s %s",
+		  largest->name ? base_name(largest->name) : "a file", reason->because);
+	for (size_t i = 0; i < verdicts.count; i++)
+		causes.items[i] = reason_for(verdicts.items[i])->cause;
+	add_names(finding, "file_causes", &causes);
+	if (reason->fix)
+		set_fix(finding, FIX_CODE, reason->fix);
+	return true;
+}
+
+const struct rule read_direct_rule = { "read-direct", "reads",
+				       KIND(EVENT_READ_IO_URING) | KIND(EVENT_READ_PREAD),
+				       judge_direct };
+const struct rule read_huge_pages_rule = { "read-huge-pages", "reads", KIND(EVENT_HUGE_PAGES),
+					   judge_huge_pages };
+const struct rule read_streamed_rule = { "read-streamed", "reads", KIND(EVENT_DROPPED_BEHIND),
+					 judge_streamed };
+const struct rule read_prefetched_rule = { "read-prefetched", "reads", KIND(EVENT_PREFETCHED),
+					   judge_prefetched };
+const struct rule write_flushed_rule = { "write-flushed", "reads", KIND(EVENT_WRITE_FLUSHED),
+					 judge_flushed };
+const struct rule read_buffered_rule = { "read-buffered", "reads", KIND(EVENT_READ_BUFFERED),
+					 judge_buffered };

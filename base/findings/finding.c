@@ -4,8 +4,9 @@
 #include <string.h>
 
 const struct rule *const rules[RULE_COUNT] = {
-	&cpu_throttled_rule, &cpu_clamped_rule,	   &read_direct_rule,	&io_uring_blocked_rule,
-	&unseen_quota_rule,  &unseen_program_rule, &unseen_events_rule,
+	&cpu_throttled_rule,	&cpu_clamped_rule,     &read_direct_rule,    &read_huge_pages_rule,
+	&read_streamed_rule,	&read_prefetched_rule, &write_flushed_rule,  &read_buffered_rule,
+	&io_uring_blocked_rule, &unseen_quota_rule,    &unseen_program_rule, &unseen_events_rule,
 };
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding)
@@ -42,6 +43,13 @@ void add_names(struct finding *finding, const char *key, const struct names *nam
 {
 	if (names->count)
 		add_evidence(finding, (struct evidence){ key, EVIDENCE_NAMES, .names = *names });
+}
+
+void add_numbers(struct finding *finding, const char *key, const struct numbers *numbers)
+{
+	if (numbers->count)
+		add_evidence(finding,
+			     (struct evidence){ key, EVIDENCE_NUMBERS, .numbers = *numbers });
 }
 
 void set_fix(struct finding *finding, enum platform platform, const char *fix)

@@ -12,6 +12,11 @@ enum severity {
 	SEVERITY_NOTE,
 };
 
+struct numbers {
+	uint64_t items[8];
+	size_t count;
+};
+
 struct evidence {
 	const char *key;
 	enum {
@@ -19,9 +24,11 @@ struct evidence {
 		EVIDENCE_THOUSANDTHS,
 		EVIDENCE_NAME,
 		EVIDENCE_NAMES,
+		EVIDENCE_NUMBERS,
 	} type;
 	uint64_t number;
 	struct names names;
+	struct numbers numbers;
 };
 
 /* A change to the command or the code helps anywhere; the others are indexed by platform. */
@@ -50,10 +57,12 @@ struct rule {
 };
 
 extern const struct rule cpu_throttled_rule, cpu_clamped_rule;
-extern const struct rule read_direct_rule, io_uring_blocked_rule;
+extern const struct rule read_direct_rule, read_huge_pages_rule, read_streamed_rule;
+extern const struct rule read_prefetched_rule, write_flushed_rule, read_buffered_rule;
+extern const struct rule io_uring_blocked_rule;
 extern const struct rule unseen_quota_rule, unseen_program_rule, unseen_events_rule;
 
-#define RULE_COUNT 7
+#define RULE_COUNT 12
 extern const struct rule *const rules[RULE_COUNT];
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding);
@@ -62,6 +71,7 @@ void add_whole(struct finding *finding, const char *key, uint64_t number);
 void add_thousandths(struct finding *finding, const char *key, uint64_t milli);
 void add_name(struct finding *finding, const char *key, const char *name);
 void add_names(struct finding *finding, const char *key, const struct names *names);
+void add_numbers(struct finding *finding, const char *key, const struct numbers *numbers);
 void set_fix(struct finding *finding, enum platform platform, const char *fix);
 
 /* The fix to offer first on a platform, or NULL. */

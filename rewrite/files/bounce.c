@@ -2,13 +2,13 @@
 #include "rewrite/files/bounce.h"
 
 #include "base/sys.h"
+#include "rewrite/files/huge_pages.h"
 #include "rewrite/files/pipeline.h"
 
 /* Three pipelines keep a device busy, and stay within 16 MiB. */
 #define TURNS 3U
 #define LONGEST_WAIT_NS (10 * NS_PER_S)
 
-#define HUGE_PAGE (2 * MIB)
 #define MAPPING_SIZE (HUGE_PAGE + SLOTS * CHUNK + PREAD_LANES * HELPER_STACK)
 
 /*
@@ -35,17 +35,21 @@ static bool take_turn(unsigned *turn)
 	return false;
 }
 
-static void unmap(struct bounce *bounce)
+/* A mapping can only have landed in a hole of the job's buffer, where the real call fails. */
+static bool overlaps(const char *mapping, const struct request *request)
 {
-	if (bounce->mapping)
-		sys_unmap(bounce->mapping, MAPPING_SIZE);
+	for (const struct iovec *piece = request->vector; piece < request->vector + request->count;
+	     piece++)
+		if ((uintptr_t)piece->iov_base < (uintptr_t)mapping + MAPPING_SIZE &&
+		    (uintptr_t)mapping < (uintptr_t)piece->iov_base + piece->iov_len)
+			return true;
+	return false;
 }
 
-bool bounce_renew(struct bounce *bounce)
+static bool map(struct bounce *bounce, const struct request *request)
 {
-	unmap(bounce);
 	bounce->mapping = sys_alloc(MAPPING_SIZE);
-	if (!bounce->mapping)
+	if (!bounce->mapping || overlaps(bounce->mapping, request))
 		return false;
 	bounce->slots = (char *)round_up((uintptr_t)bounce->mapping, HUGE_PAGE);
 	bounce->stacks = bounce->slots + SLOTS * CHUNK;
@@ -54,26 +58,29 @@ bool bounce_renew(struct bounce *bounce)
 	return SYS(madvise, bounce->mapping, MAPPING_SIZE, MADV_DONTFORK) == 0;
 }
 
-bool bounce_overlaps(const struct bounce *bounce, const char *buffer, size_t length)
+bool bounce_take(struct bounce *bounce, const struct request *request)
 {
-	return (uintptr_t)buffer < (uintptr_t)bounce->mapping + MAPPING_SIZE &&
-	       (uintptr_t)bounce->mapping < (uintptr_t)buffer + length;
-}
-
-bool bounce_take(struct bounce *bounce)
-{
-	bounce->mapping = NULL;
 	if (!take_turn(&bounce->turn))
 		return false;
-	if (bounce_renew(bounce))
+	if (map(bounce, request))
 		return true;
 	bounce_release(bounce);
 	return false;
 }
 
+unsigned bounces_in_use(void)
+{
+	unsigned count = 0;
+
+	for (unsigned turn = 0; turn < TURNS; turn++)
+		count += holders[turn] != 0;
+	return count;
+}
+
 void bounce_release(struct bounce *bounce)
 {
-	unmap(bounce);
+	if (bounce->mapping)
+		sys_unmap(bounce->mapping, MAPPING_SIZE);
 	holders[bounce->turn] = 0;
 	releases++;
 	sys_wake(&releases);

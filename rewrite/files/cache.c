@@ -9,6 +9,13 @@
 #define MINCORE_SAMPLES 16U
 #define READ_SAMPLES 4U
 
+struct range {
+	int fd;
+	off_t file_size;
+	off_t offset;
+	size_t length;
+};
+
 enum warmth {
 	COLD,
 	WARM,
@@ -23,11 +30,11 @@ static bool page_is_resident(const char *page)
 }
 
 /* To a user who cannot write the file, mincore calls every page cached, even past its end. */
-static bool mincore_is_truthful(const struct request *request, size_t page_size)
+static bool mincore_is_truthful(const struct range *range, size_t page_size)
 {
 	/* Far enough out to be in no huge page of the file. */
-	off_t beyond = (off_t)round_up((uint64_t)request->file.st_size + GIB, GIB);
-	char *page = sys_map(page_size, PROT_NONE, MAP_PRIVATE, request->fd, beyond);
+	off_t beyond = (off_t)round_up((uint64_t)range->file_size + GIB, GIB);
+	char *page = sys_map(page_size, PROT_NONE, MAP_PRIVATE, range->fd, beyond);
 
 	if (!page)
 		return false;
@@ -39,27 +46,27 @@ static bool mincore_is_truthful(const struct request *request, size_t page_size)
 }
 
 /* Starts no I/O, and is right on overlayfs, where cachestat and RWF_NOWAIT are not. */
-static enum warmth ask_mincore(const struct request *request)
+static enum warmth ask_mincore(const struct range *range, unsigned most_when_cold)
 {
 	size_t page_size = getauxval(AT_PAGESZ);
-	off_t start = (off_t)round_down((uint64_t)request->offset, page_size);
-	char *pages = sys_map(request->length, PROT_NONE, MAP_PRIVATE, request->fd, start);
-	size_t stride = request->length / MINCORE_SAMPLES;
+	off_t start = (off_t)round_down((uint64_t)range->offset, page_size);
+	char *pages = sys_map(range->length, PROT_NONE, MAP_PRIVATE, range->fd, start);
+	size_t stride = range->length / MINCORE_SAMPLES;
 	unsigned cached = 0;
 	unsigned sampled = 0;
 
 	if (!pages)
 		return UNTOLD;
-	for (; sampled < MINCORE_SAMPLES && cached <= MINCORE_SAMPLES / 4; sampled++) {
+	for (; sampled < MINCORE_SAMPLES && cached <= most_when_cold; sampled++) {
 		/* Seven is coprime to their number: an early end has still looked all over. */
 		size_t spot = sampled * 7 % MINCORE_SAMPLES * stride + stride / 2;
 
 		cached += page_is_resident(pages + round_down(spot, page_size));
 	}
-	sys_unmap(pages, request->length);
-	if (cached <= MINCORE_SAMPLES / 4)
+	sys_unmap(pages, range->length);
+	if (cached <= most_when_cold)
 		return COLD;
-	return cached < sampled || mincore_is_truthful(request, page_size) ? WARM : UNTOLD;
+	return cached < sampled || mincore_is_truthful(range, page_size) ? WARM : UNTOLD;
 }
 
 static long blocks_read_by_thread(void)
@@ -71,20 +78,20 @@ static long blocks_read_by_thread(void)
 }
 
 /* Works for any user. Each miss caches a page, so the spots differ from one time to the next. */
-static enum warmth read_single_bytes(const struct request *request)
+static enum warmth read_single_bytes(const struct range *range)
 {
-	size_t stride = request->length / READ_SAMPLES;
+	size_t stride = range->length / READ_SAMPLES;
 	size_t jitter = sys_clock_ns(CLOCK_MONOTONIC) * 0x9e3779b97f4a7c15 % (stride / 2);
 	long blocks = blocks_read_by_thread();
 	unsigned cached = 0;
 
 	/* Backwards, so that the kernel sees no stream to read ahead of. */
 	for (size_t i = READ_SAMPLES; i-- && cached <= READ_SAMPLES / 4;) {
-		off_t spot = request->offset + (off_t)(i * stride + stride / 2 + jitter);
+		off_t spot = range->offset + (off_t)(i * stride + stride / 2 + jitter);
 		long before = blocks;
 		char byte;
 
-		if (SYS(pread64, request->fd, &byte, 1, spot) != 1)
+		if (SYS(pread64, range->fd, &byte, 1, spot) != 1)
 			return UNTOLD;
 		blocks = blocks_read_by_thread();
 		cached += blocks == before;
@@ -92,9 +99,17 @@ static enum warmth read_single_bytes(const struct request *request)
 	return cached <= READ_SAMPLES / 4 ? COLD : WARM;
 }
 
-bool range_is_cold(const struct request *request)
+bool range_is_cold(int fd, const struct stat *file, off_t offset, size_t length)
 {
-	enum warmth warmth = ask_mincore(request);
+	struct range range = { fd, file->st_size, offset, length };
+	enum warmth warmth = ask_mincore(&range, MINCORE_SAMPLES / 4);
 
-	return (warmth == UNTOLD ? read_single_bytes(request) : warmth) == COLD;
+	return (warmth == UNTOLD ? read_single_bytes(&range) : warmth) == COLD;
+}
+
+bool range_is_all_cached(int fd, const struct stat *file, off_t offset, size_t length)
+{
+	struct range range = { fd, file->st_size, offset, length };
+
+	return ask_mincore(&range, MINCORE_SAMPLES - 1) == WARM;
 }

@@ -1,71 +1,96 @@
-/* Which reads go direct: the rule that docs/reads.md states. */
+/*
+ * Which reads go around the page cache: the rule that docs/reads.md states. Direct I/O costs every
+ * reader a pass over the device, and the cache costs one in all. So it is for what is read once.
+ */
 #include "rewrite/files/choice.h"
 
-#include <sys/auxv.h>
-
-#include "base/filesystem.h"
+#include "base/memory_headroom.h"
 #include "base/sys.h"
 #include "rewrite/files/cache.h"
-#include "rewrite/files/files.h"
+#include "rewrite/files/history.h"
+#include "rewrite/files/storage.h"
 
-/* Direct I/O costs every reader a pass over the device; the cache costs one in all. */
-static bool is_one_shot(const struct settings *told)
+#define FAST_MIB_PER_S 500
+/* A device is given at least the time that a fast one needs for this much. */
+#define SHORTEST_TRIAL (64 * MIB)
+
+/* Asked once for each file, at the job's first large cold read of it. */
+static enum read_verdict judge_file(const struct settings *told, const struct request *request)
 {
-	return told->options.reads.mode == READS_DIRECT || told->ranks.on_node == 1;
+	/* Caching it would only evict others. */
+	if ((uint64_t)request->file.st_size > memory_headroom() / 2)
+		return DIRECT_AS_TOO_LARGE;
+	/* A wrong guess must cost no more than one pass over a fast device. */
+	if (filesystem_of(request->fd, &request->file) != FILESYSTEM_DISK)
+		return BUFFERED_BY_FILESYSTEM;
+	switch (earlier_reader(told, request)) {
+	case NO_EARLIER_READER:
+		return DIRECT_AS_ONE_SHOT;
+	case EARLIER_READER:
+		return BUFFERED_AS_READ_BEFORE;
+	default:
+		return BUFFERED_FOR_NO_HISTORY;
+	}
 }
 
-static bool is_large_file(const struct stat *file)
+static struct plan choose_for_cold(const struct settings *told, const struct request *request)
 {
-	return S_ISREG(file->st_mode) && (uint64_t)file->st_size >= LARGE_FILE;
+	struct record_pass *pass = pass_over(&request->file);
+	uint64_t undecided = VERDICT_NONE;
+
+	/* With no room to remember this pass, we could not tell the next from it. */
+	if (!pass)
+		return (struct plan){ judge_file(told, request) == DIRECT_AS_TOO_LARGE
+					      ? DIRECT_AS_TOO_LARGE
+					      : BUFFERED_FOR_NO_HISTORY };
+	if (!pass->verdict)
+		atomic_compare_exchange_strong(&pass->verdict, &undecided,
+					       judge_file(told, request));
+	if (pass->verdict == DIRECT_AS_ONE_SHOT && pass_repeats(pass, request))
+		pass->verdict = BUFFERED_AS_READ_BEFORE;
+
+	enum read_verdict verdict = pass->verdict;
+
+	return (struct plan){ verdict, verdict == DIRECT_AS_ONE_SHOT ? pass : NULL };
 }
 
-/* A program that asked for O_DIRECT itself must still get EINVAL for a misaligned buffer. */
-static bool is_buffered_reader(int flags)
+struct plan choose(const struct settings *told, const struct request *request)
 {
-	return flags >= 0 && !(flags & (O_DIRECT | O_PATH)) &&
-	       ((flags & O_ACCMODE) == O_RDONLY || (flags & O_ACCMODE) == O_RDWR);
+	bool is_told = told->options.reads.mode == READS_DIRECT;
+
+	/* A program that asked for O_DIRECT itself must still get EINVAL for a bad alignment. */
+	if (told->options.reads.mode == READS_OFF || request->flags & O_DIRECT ||
+	    (uint64_t)request->file.st_size < LARGE_FILE)
+		return (struct plan){ VERDICT_NONE };
+	/* Memory and FUSE accept O_DIRECT to no purpose. */
+	if (!is_behind_page_cache(filesystem_of(request->fd, &request->file)))
+		return (struct plan){ BUFFERED_BY_FILESYSTEM };
+	if (!is_told && told->ranks.on_node > 1)
+		return (struct plan){ BUFFERED_AS_SHARED };
+	if (!range_is_cold(request->fd, &request->file, request->offset, request->length))
+		return (struct plan){ BUFFERED_AS_CACHED };
+	/* Opening the file again would break a write lease, with a signal that kills by default. */
+	if (SYS(fcntl, request->fd, F_GETLEASE) == F_WRLCK)
+		return (struct plan){ BUFFERED_AS_FAILED };
+	return is_told ? (struct plan){ DIRECT_AS_TOLD } : choose_for_cold(told, request);
 }
 
-/* Memory and FUSE accept O_DIRECT to no purpose, and over a network it can cost minutes. */
-static bool is_on_local_disk(int fd)
+bool device_keeps_up(struct record_pass *trial, size_t bytes, uint64_t waited_ns)
 {
-	struct statfs info = { 0 };
+	uint64_t mib = greatest(trial->bytes += bytes, SHORTEST_TRIAL) / MIB;
 
-	return SYS(fstatfs, fd, &info) == 0 && filesystem_kind(&info) == FILESYSTEM_DISK;
+	if ((trial->waited_ns += waited_ns) <= mib * NS_PER_S / FAST_MIB_PER_S)
+		return true;
+	trial->verdict = BUFFERED_AS_SLOW;
+	return false;
 }
 
-/* Opening the file again would break the lease, with a signal that kills by default. */
-static bool has_write_lease(int fd)
+enum read_verdict choose_for_stream(const struct settings *told, const struct stat *file)
 {
-	return SYS(fcntl, fd, F_GETLEASE) == F_WRLCK;
-}
-
-bool file_suits_direct(const struct settings *told, struct request *request)
-{
-	if (told->options.reads.mode == READS_OFF || !is_one_shot(told) ||
-	    sys_fstat(request->fd, &request->file) < 0 || !is_large_file(&request->file))
-		return false;
-	request->flags = (int)SYS(fcntl, request->fd, F_GETFL);
-	return is_buffered_reader(request->flags) && is_on_local_disk(request->fd) &&
-	       !has_write_lease(request->fd);
-}
-
-/* The kernel refuses these outright, however little the file has left to give. */
-static bool is_refused(const struct request *request, size_t count)
-{
-	static const uint64_t user_space = (uint64_t)1 << 47;
-
-	return request->offset < 0 || count >= user_space ||
-	       (uintptr_t)request->buffer >= user_space - count;
-}
-
-bool range_suits_direct(struct request *request, size_t count)
-{
-	/* No read returns more. */
-	size_t most = round_down(INT32_MAX, getauxval(AT_PAGESZ));
-
-	if (is_refused(request, count) || request->offset >= request->file.st_size)
-		return false;
-	request->length = least(least(count, most), request->file.st_size - request->offset);
-	return request->length >= LARGE_REQUEST && range_is_cold(request);
+	if (told->options.reads.mode == READS_DIRECT)
+		return DIRECT_AS_TOLD;
+	if (told->ranks.on_node > 1)
+		return BUFFERED_AS_SHARED;
+	return (uint64_t)file->st_size > memory_headroom() ? DIRECT_AS_TOO_LARGE
+							   : BUFFERED_AS_SMALL_READS;
 }

@@ -1,13 +1,30 @@
-/* Which reads go direct. */
+/* Which reads go around the page cache. */
 #pragma once
 
+#include "base/record.h"
 #include "base/settings.h"
 #include "rewrite/files/request.h"
 
-#define LARGE_FILE (256 * MIB)
+struct plan {
+	enum read_verdict verdict;
+	struct record_pass *trial; /* if it goes direct only for as long as the device is fast */
+};
 
-/* Given the descriptor: whether its file qualifies. Fills in `flags` and `file`. */
-bool file_suits_direct(const struct settings *told, struct request *request);
+static inline bool is_direct(enum read_verdict verdict)
+{
+	return verdict >= DIRECT_AS_ONE_SHOT;
+}
 
-/* Given also the buffer and offset: whether reading `count` bytes does. Fills in `length`. */
-bool range_suits_direct(struct request *request, size_t count);
+static inline bool reads_are_tuned(const struct options *options)
+{
+	return options->reads.mode != READS_OFF || options->huge_pages.mode != FEATURE_OFF;
+}
+
+/* For a large request, which ends within its file. */
+struct plan choose(const struct settings *told, const struct request *request);
+
+/* Adds to a trial. False, now and for the rest of the job, once the device has proved slow. */
+bool device_keeps_up(struct record_pass *trial, size_t bytes, uint64_t waited_ns);
+
+/* For a stream of small reads: DIRECT_* if the pages behind it are to be dropped. */
+enum read_verdict choose_for_stream(const struct settings *told, const struct stat *file);

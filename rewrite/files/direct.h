@@ -1,14 +1,14 @@
 /* Reading a range by O_DIRECT, at any offset, length and alignment. */
 #pragma once
 
-#include "base/options.h"
-#include "rewrite/files/request.h"
+#include "base/record.h"
+#include "rewrite/files/destination.h"
 
-/*
- * Returns how many bytes, from the start, it delivered. For the rest, whatever the reason, the
- * caller makes the real call. The caller holds signals: see helper.h.
- */
-size_t direct_read(const struct options *options, const struct request *request);
+struct outcome {
+	size_t done; /* from the start. The rest, whatever the reason, is left to the kernel. */
+	bool is_too_slow;
+};
 
-/* Records a read of `bytes`, under the name of the request's file. */
-void note_direct_read(bool by_io_uring, const struct request *request, size_t bytes, uint64_t ns);
+/* The caller holds signals: see helper.h. `trial` is the plan's. */
+struct outcome direct_read(const struct options *options, const struct request *request,
+			   struct destination *destination, struct record_pass *trial);

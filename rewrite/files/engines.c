@@ -38,24 +38,29 @@ static void hand_over(struct pipeline *pipeline, uint32_t chunk, long result)
 	sys_wake(&slot->filled);
 }
 
-static bool slot_is_free(const struct pipeline *pipeline, uint32_t chunk)
+static bool is_offered(const struct pipeline *pipeline, uint32_t chunk)
 {
-	uint32_t drained = pipeline->drained;
+	uint32_t offered = pipeline->offered;
 
-	return drained != PIPELINE_STOPPED && chunk < drained + SLOTS;
+	return offered != PIPELINE_STOPPED && chunk < offered;
 }
 
 /* False if the chunk is not wanted. */
 static bool wait_for_slot(const struct pipeline *pipeline, uint32_t chunk)
 {
 	while (chunk < pipeline->chunks) {
-		uint32_t drained = pipeline->drained;
+		uint32_t offered = pipeline->offered;
 
-		if (drained == PIPELINE_STOPPED || chunk < drained + SLOTS)
-			return drained != PIPELINE_STOPPED;
-		sys_wait(&pipeline->drained, drained, NULL);
+		if (chunk < offered)
+			return offered != PIPELINE_STOPPED;
+		sys_wait(&pipeline->offered, offered, NULL);
 	}
 	return false;
+}
+
+static char *chunk_memory(const struct pipeline *pipeline, uint32_t chunk)
+{
+	return pipeline->slots[chunk % SLOTS].memory;
 }
 
 /* The descriptors of both engines close with the helper's table. */
@@ -82,9 +87,9 @@ struct queue {
 };
 
 /* Plain readv, which every kernel with io_uring has. Registered buffers would use up memlock. */
-static void queue_free_slots(struct queue *queue, const struct pipeline *pipeline)
+static void queue_offered_slots(struct queue *queue, const struct pipeline *pipeline)
 {
-	while (queue->next < pipeline->chunks && slot_is_free(pipeline, queue->next)) {
+	while (is_offered(pipeline, queue->next)) {
 		uint32_t chunk = queue->next++;
 		struct iovec *vector = &queue->vectors[chunk % SLOTS];
 		struct io_uring_sqe *entry = io_uring_get_sqe(&queue->ring);
@@ -97,24 +102,42 @@ static void queue_free_slots(struct queue *queue, const struct pipeline *pipelin
 	}
 }
 
+static void hand_over_completed(struct queue *queue, struct pipeline *pipeline)
+{
+	struct io_uring_cqe *done;
+
+	while (io_uring_peek_cqe(&queue->ring, &done) == 0) {
+		hand_over(pipeline, (uint32_t)done->user_data, done->res);
+		io_uring_cqe_seen(&queue->ring, done);
+		queue->in_flight--;
+	}
+}
+
+/* Closing a ring does not wait for the reads that it took, and they write to the job's memory. */
+static void outwait_broken_ring(struct queue *queue, struct pipeline *pipeline)
+{
+	static const struct timespec pause = { .tv_nsec = NS_PER_MS };
+
+	while (queue->in_flight > io_uring_sq_ready(&queue->ring)) {
+		SYS(nanosleep, &pause, NULL);
+		hand_over_completed(queue, pipeline);
+	}
+}
+
 /* Returns 0 or -errno. */
 static int run_queue(struct queue *queue, struct pipeline *pipeline)
 {
 	while (queue->in_flight || wait_for_slot(pipeline, queue->next)) {
-		struct io_uring_cqe *done;
-
-		queue_free_slots(queue, pipeline);
+		queue_offered_slots(queue, pipeline);
 
 		int result = queue->in_flight ? io_uring_submit_and_wait(&queue->ring, 1) : 0;
 
-		/* The job was stopped and continued. */
-		if (result < 0 && result != -EINTR)
+		/* EINTR: the job was stopped and continued. */
+		if (result < 0 && result != -EINTR) {
+			outwait_broken_ring(queue, pipeline);
 			return result;
-		while (io_uring_peek_cqe(&queue->ring, &done) == 0) {
-			hand_over(pipeline, (uint32_t)done->user_data, done->res);
-			io_uring_cqe_seen(&queue->ring, done);
-			queue->in_flight--;
 		}
+		hand_over_completed(queue, pipeline);
 	}
 	return 0;
 }
@@ -143,7 +166,7 @@ void fill_by_io_uring(void *argument)
 	if (fd >= 0 && !lane->ring_error)
 		return;
 	/* Fail the first chunk that will never come, so that the job's thread stops there. */
-	for (uint32_t chunk = pipeline->drained; wait_for_slot(pipeline, chunk); chunk++) {
+	for (uint32_t chunk = 0; wait_for_slot(pipeline, chunk); chunk++) {
 		if (pipeline->slots[chunk % SLOTS].filled <= chunk) {
 			hand_over(pipeline, chunk, -EIO);
 			return;

@@ -1,22 +1,84 @@
-/* Large cold reads, by direct I/O. Each behaves as the real call that it is given, errno included.
+/*
+ * Large files: reading, writing and mapping them. Each function here behaves as the real call that
+ * it is given, errno included. The inline ones are all that a small call pays.
  */
 #pragma once
 
+#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include "base/util.h"
 
+#define HIDDEN __attribute__((visibility("hidden")))
+
 /* Direct reads have no readahead, so smaller ones would lose more than they gain. */
 #define LARGE_REQUEST (8 * MIB)
+#define LARGE_FILE (256 * MIB)
+/* The least file that is dropped behind its reader, or prefetched. */
+#define LONG_FILE (32 * MIB)
+/* Each time that a thread has asked for this much, we look at the call that it is making. */
+#define READ_STEP MIB
 
-static inline bool files_wants_read(size_t count)
+/* Any call of the read or write family. */
+struct call {
+	ssize_t (*real)(const struct call *call);
+	int fd;
+	const struct iovec *vector;
+	int count;
+	size_t bytes;	 /* their sum */
+	bool has_offset; /* else it uses the descriptor's */
+	off_t offset;
+};
+
+/* Bytes that this thread has asked for since we last looked. */
+extern HIDDEN THREAD_LOCAL size_t files_unseen_reads, files_unseen_writes;
+
+/* As READ_STEP, or 0 while writes are left alone. */
+extern HIDDEN size_t files_write_step;
+
+void files_start(void);
+
+static inline bool files_wants_read(size_t bytes)
 {
-	return __builtin_expect(count >= LARGE_REQUEST, false);
+	return __builtin_expect((files_unseen_reads += bytes) >= READ_STEP, false);
 }
 
-typedef ssize_t read_function(int fd, void *buffer, size_t count);
-typedef ssize_t pread_function(int fd, void *buffer, size_t count, off_t offset);
+static inline bool files_watches_writes(void)
+{
+	return __builtin_expect(files_write_step != 0, false);
+}
 
-ssize_t files_read(read_function *real, pread_function *real_pread, int fd, void *buffer,
-		   size_t count);
-ssize_t files_pread(pread_function *real, int fd, void *buffer, size_t count, off_t offset);
+static inline bool files_wants_write(size_t bytes)
+{
+	return files_watches_writes() && (files_unseen_writes += bytes) >= files_write_step;
+}
+
+static inline bool files_wants_mapping(size_t length, int flags)
+{
+	return __builtin_expect(length >= LONG_FILE && !(flags & MAP_ANONYMOUS), false);
+}
+
+/* The sum of a vector's lengths, or 0 if the kernel would refuse the vector. */
+size_t files_vector_bytes(const struct iovec *vector, int count);
+
+ssize_t files_read(const struct call *call);
+ssize_t files_write(const struct call *call);
+
+/* Any call of the fread or fwrite family. */
+struct stdio_call {
+	size_t (*real)(void *buffer, size_t size, size_t count, FILE *stream);
+	size_t (*real_unlocked)(void *buffer, size_t size, size_t count, FILE *stream);
+	ssize_t (*real_read)(const struct call *call);
+	void *buffer;
+	size_t size;
+	size_t count;
+	FILE *stream;
+};
+
+size_t files_fread(const struct stdio_call *call);
+size_t files_fwrite(const struct stdio_call *call);
+
+/* After a successful mmap. */
+void files_mapped(void *address, size_t length, int protection, int fd, off_t offset);

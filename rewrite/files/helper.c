@@ -56,7 +56,8 @@ static int run(void *argument)
 	uint64_t all = ~(uint64_t)0;
 
 	SYS(rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof(all));
-	if (helper->shares_descriptors && SYS(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0)
+	if (helper->shares_descriptors && !helper->needs_no_descriptors &&
+	    SYS(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0)
 		helper->shares_descriptors = false;
 	helper->work(helper->argument);
 	/* On a return, the clone of glibc 2.17 would end the whole process. */
@@ -72,7 +73,8 @@ bool helper_start(struct helper *helper, char *stack)
 	if (!__clone)
 		return false;
 	/* Where it can, the thread starts an empty table. Before Linux 5.9 it gets a copy. */
-	helper->shares_descriptors = SYS(close_range, ~0U, ~0U, 0) == 0;
+	helper->shares_descriptors =
+		helper->needs_no_descriptors || SYS(close_range, ~0U, ~0U, 0) == 0;
 	helper->running = 1;
 	helper->id = __clone(run, stack + HELPER_STACK,
 			     flags | (helper->shares_descriptors ? CLONE_FILES : 0), helper, NULL,

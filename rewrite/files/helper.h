@@ -16,7 +16,8 @@
 struct helper {
 	void (*work)(void *argument);
 	void *argument;
-	bool shares_descriptors; /* until its first call */
+	bool needs_no_descriptors; /* then it keeps none open either, by sharing the job's */
+	bool shares_descriptors;   /* else only until its first call */
 	int id;
 	_Atomic uint32_t running; /* the kernel clears it */
 };
@@ -28,7 +29,7 @@ struct helper {
 uint64_t signals_hold(void);
 void signals_release(uint64_t mask);
 
-/* Signals must be held from before the start until after the join. */
+/* Signals must be held during the start, and until the join if there is to be one. */
 bool helper_start(struct helper *helper, char *stack);
 
 /* Returns once the thread has left the process: unshare and setns need it to be gone. */

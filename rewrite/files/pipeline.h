@@ -1,13 +1,13 @@
 /*
  * A direct read in progress. The range is cut into aligned chunks, and chunk N passes through
- * slot N % SLOTS. Helpers fill the slots from the device, while the job's own thread copies them
- * out in order: so the pages of its buffer are placed as they would be by the real call, and
- * nothing beyond the count that it returns is written.
+ * slot N % SLOTS. Helpers fill the slots from the device, while the job's own thread faults in its
+ * buffer and copies them out in order: so its pages are placed as they would be by the real call.
  */
 #pragma once
 
+#include "base/record.h"
+#include "rewrite/files/destination.h"
 #include "rewrite/files/helper.h"
-#include "rewrite/files/request.h"
 
 #define CHUNK (512 * KIB)
 #define SLOTS 8U
@@ -15,6 +15,8 @@
 #define PREAD_LANES 4U
 
 struct slot {
+	char *memory;
+	bool is_in_place;	 /* that is the job's own, and nothing need be copied */
 	_Atomic uint32_t filled; /* 1 + the number of the chunk in it */
 	long result;		 /* of its read: bytes or -errno */
 };
@@ -25,7 +27,7 @@ struct pipeline {
 	off_t start;  /* of chunk 0 */
 	size_t span;  /* of all chunks */
 	uint32_t chunks;
-	_Atomic uint32_t drained; /* chunks copied out, or PIPELINE_STOPPED */
+	_Atomic uint32_t offered; /* chunks that have been given a slot, or PIPELINE_STOPPED */
 	struct slot slots[SLOTS];
 };
 
@@ -40,11 +42,6 @@ struct lane {
 	int ring_error; /* why io_uring could not be used: -errno */
 };
 
-static inline char *chunk_memory(const struct pipeline *pipeline, uint32_t chunk)
-{
-	return pipeline->memory + chunk % SLOTS * CHUNK;
-}
-
 static inline off_t chunk_offset(const struct pipeline *pipeline, uint32_t chunk)
 {
 	return pipeline->start + (off_t)(chunk * CHUNK);
@@ -58,3 +55,10 @@ static inline size_t chunk_length(const struct pipeline *pipeline, uint32_t chun
 /* The engines: each is a helper's work, and takes a lane. */
 void fill_by_io_uring(void *argument);
 void fill_by_pread(void *argument);
+
+/* Fills the destination until it is full or a chunk falls short. False if the trial fails. */
+bool pipeline_drain(struct pipeline *pipeline, struct destination *destination,
+		    struct record_pass *trial);
+
+/* Once the helpers are gone: puts back the job's memory beyond what was filled. */
+void pipeline_undo(const struct pipeline *pipeline);

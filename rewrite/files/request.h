@@ -1,15 +1,53 @@
-/* One large read of a regular file. */
+/* One large read or write of a regular file, and the job's memory that it fills or empties. */
 #pragma once
 
 #include <sys/stat.h>
 
-#include "base/util.h"
+#include "rewrite/files/files.h"
 
 struct request {
+	const struct call *call;
 	int fd;
 	int flags; /* of the open file */
 	struct stat file;
-	char *buffer;
+	struct iovec *vector; /* a copy, since a read may overwrite the job's */
+	int count;
 	off_t offset;
-	size_t length; /* no further than the end of the file */
+	size_t length;
 };
+
+/*
+ * False if the call is not on a regular file that is open for `access` (O_RDONLY or O_WRONLY), or
+ * if the kernel would refuse it. Otherwise it must be ended. This is the call's cancellation point.
+ */
+bool request_begin(struct request *request, const struct call *call, int access);
+void request_end(struct request *request);
+
+/*
+ * Moves the descriptor's offset past the request in one atomic step, so that threads and processes
+ * that share it get distinct ranges. Then settle gives back what was not used.
+ */
+bool request_claim(struct request *request);
+void request_settle(const struct request *request, size_t used);
+
+/* A place in a request's memory. */
+struct cursor {
+	const struct iovec *piece;
+	size_t into;
+};
+
+/* Moves on by at most `most` contiguous bytes, and returns them. Some must be left. */
+static inline struct iovec cursor_take(struct cursor *cursor, size_t most)
+{
+	while (cursor->into == cursor->piece->iov_len)
+		*cursor = (struct cursor){ cursor->piece + 1, 0 };
+
+	struct iovec taken = { (char *)cursor->piece->iov_base + cursor->into,
+			       least(most, cursor->piece->iov_len - cursor->into) };
+
+	cursor->into += taken.iov_len;
+	return taken;
+}
+
+/* Makes a preadv or pwritev of `length` bytes, from `done` on. Returns bytes or -errno. */
+long request_transfer(struct request *request, long system_call, size_t done, size_t length);

@@ -12,10 +12,11 @@ import tempfile
 from pathlib import Path
 
 import costs
+import loads
 from harness import BUILD, Box
 from quota import NoQuota
 
-SECTIONS = {section.__name__: section for section in costs.SECTIONS}
+SECTIONS = {section.__name__: section for section in costs.SECTIONS + loads.SECTIONS}
 
 
 def describe_machine():

@@ -52,8 +52,8 @@ TEST(test_racing_processes_lose_nothing)
 	}
 	while (wait(NULL) > 0)
 		;
-	assert_int_equal(facts().reads.count, 80000);
-	assert_int_equal(facts().reads.pread_bytes, 800000);
+	assert_int_equal(facts().files.direct.count, 80000);
+	assert_int_equal(facts().files.direct.bytes, 800000);
 }
 
 TEST(test_many_files_are_all_counted_and_leave_room_for_other_sites)
@@ -62,7 +62,7 @@ TEST(test_many_files_are_all_counted_and_leave_room_for_other_sites)
 	for (unsigned i = 0; i < 5000; i++)
 		add_read(i, NO_RANK);
 	record_add(record, &(struct event){ EVENT_CPUS_SHOWN, "late", .peak = { 1, 2 } }, 0, false);
-	assert_int_equal(facts().reads.count, 5000);
+	assert_int_equal(facts().files.direct.count, 5000);
 	assert_string_equal(facts().cpu.askers.items[0], "late");
 	assert_false(finds(&unseen_events_rule));
 }
@@ -85,8 +85,8 @@ TEST(test_a_long_path_keeps_its_end)
 	memset(path, 'x', 990);
 	memcpy(path + 990, "/end.pt", 8);
 	record_add(record, &(struct event){ EVENT_READ_PREAD, path, { 1 } }, NO_RANK, false);
-	assert_memory_equal(facts().reads.files.items[0], "...x", 4);
-	assert_string_equal(base_name(facts().reads.files.items[0]), "end.pt");
+	assert_memory_equal(facts().files.direct.files[0].name, "...x", 4);
+	assert_string_equal(base_name(facts().files.direct.files[0].name), "end.pt");
 }
 
 static bool is_throttled(uint64_t periods, uint64_t throttled, uint64_t ms)

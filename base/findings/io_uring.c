@@ -1,0 +1,48 @@
+/* The rule for io-uring-blocked. */
+#include "base/findings/finding.h"
+
+static bool judge_blocked(const struct facts *facts, struct finding *finding)
+{
+	const struct file_facts *files = &facts->files;
+	struct text summary = TEXT_ON(finding->summary);
+
+	if (!files->blocked_count)
+		return false;
+	finding->severity = SEVERITY_NOTE;
+	switch (files->blocked_by) {
+	case BLOCKED_BY_SECCOMP:
+		finding->cause = "seccomp";
+		text_add(&summary, "a seccomp filter refuses io_uring");
+		set_fix(finding, PLATFORM_DOCKER,
+			"--security-opt seccomp=FILE, with a profile that allows io_uring_setup "
+			"and io_uring_enter");
+		set_fix(finding, PLATFORM_KUBERNETES,
+			"a securityContext.seccompProfile of type Localhost that allows "
+			"io_uring_setup and io_uring_enter");
+		break;
+	case BLOCKED_BY_SYSCTL:
+		finding->cause = "sysctl";
+		text_add(&summary, "the host's kernel.io_uring_disabled refuses io_uring");
+		for (int platform = PLATFORM_DOCKER; platform < PLATFORMS; platform++)
+			set_fix(finding, platform,
+				"on the host: sysctl kernel.io_uring_disabled=0");
+		break;
+	case BLOCKED_BY_KERNEL:
+		finding->cause = "kernel";
+		text_add(&summary, "this kernel has no io_uring");
+		break;
+	default:
+		text_add(&summary, "io_uring was refused");
+	}
+	text_add(&summary, ", so direct reads used pread");
+	add_whole(finding, "count", files->blocked_count);
+	add_whole(finding, "errno", files->blocked_errno);
+	return true;
+}
+
+const struct rule io_uring_blocked_rule = {
+	"io-uring-blocked",
+	"reads",
+	KIND(EVENT_IO_URING_BLOCKED),
+	judge_blocked,
+};

@@ -1,0 +1,7 @@
+/* Dropping the pages behind a stream of small reads. */
+#pragma once
+
+#include "rewrite/files/files.h"
+
+/* After the real call, which returned `result`. */
+void look_at_read(const struct call *call, ssize_t result);

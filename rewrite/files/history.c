@@ -1,0 +1,80 @@
+/* Whether a file has been read before: by anyone lately, or by this job. */
+#include "rewrite/files/history.h"
+
+#include <sys/auxv.h>
+#include <sys/statvfs.h>
+
+#include "base/identity.h"
+#include "base/recorder.h"
+#include "base/sys.h"
+#include "rewrite/files/storage.h"
+
+static uint64_t as_ns(struct timespec time)
+{
+	return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+/* A forked worker began later than the program that it runs. */
+static uint64_t process_began_ns(const struct settings *told)
+{
+	struct process_status status;
+
+	if (!process_status((uint32_t)SYS(getpid), &status))
+		return told->began_ns;
+
+	uint64_t boot_ns = sys_clock_ns(CLOCK_REALTIME_COARSE) - sys_clock_ns(CLOCK_BOOTTIME);
+
+	return greatest(told->began_ns,
+			boot_ns + status.start_ticks * (NS_PER_S / getauxval(AT_CLKTCK)));
+}
+
+static bool mount_stamps_first_read(int fd)
+{
+	struct statfs info = { 0 };
+
+	return SYS(fstatfs, fd, &info) == 0 &&
+	       (info.f_flags & (ST_RELATIME | ST_NOATIME | ST_RDONLY)) == ST_RELATIME;
+}
+
+/*
+ * Under relatime only the first read after a write, or in a day, sets atime. We have read the file,
+ * so a stamp from before we began is an earlier reader's, or is one that reads do not move: that of
+ * a file in an image's layer, for one.
+ */
+enum earlier_reader earlier_reader(const struct settings *told, const struct request *request)
+{
+	struct stat now;
+
+	if (request->flags & O_NOATIME || !mount_stamps_first_read(request->fd) ||
+	    sys_fstat(request->fd, &now) < 0 || as_ns(now.st_atim) < as_ns(now.st_mtim))
+		return EARLIER_READER_UNKNOWN;
+	if (as_ns(now.st_atim) >= process_began_ns(told))
+		return NO_EARLIER_READER;
+	return as_ns(now.st_atim) > as_ns(now.st_ctim) ? EARLIER_READER : EARLIER_READER_UNKNOWN;
+}
+
+struct record_pass *pass_over(const struct stat *file)
+{
+	static struct record_pass own[RECORD_PASSES];
+	struct record *record = job_record();
+
+	return record_find_pass(record ? record->passes : own,
+				mix_key(file_key(file), as_ns(file->st_mtim)) | 1);
+}
+
+/* Two requests cover one spot only if they overlap. Those that miss every spot still add up. */
+bool pass_repeats(struct record_pass *pass, const struct request *request)
+{
+	uint64_t size = (uint64_t)request->file.st_size;
+	uint64_t spacing = size / (64 * COUNT_OF(pass->marks)) + 1;
+	uint64_t start = (uint64_t)request->offset;
+	bool repeats = pass->bytes >= size;
+
+	for (uint64_t spot = round_up(start, spacing) / spacing;
+	     spot * spacing < start + request->length; spot++) {
+		uint64_t bit = (uint64_t)1 << spot % 64;
+
+		repeats |= (atomic_fetch_or(&pass->marks[spot / 64], bit) & bit) != 0;
+	}
+	return repeats;
+}

@@ -1,0 +1,21 @@
+/* Whether a file has been read before: by anyone lately, or by this job. */
+#pragma once
+
+#include "base/record.h"
+#include "base/settings.h"
+#include "rewrite/files/request.h"
+
+enum earlier_reader {
+	NO_EARLIER_READER,
+	EARLIER_READER,
+	EARLIER_READER_UNKNOWN,
+};
+
+/* Ask after range_is_cold, which counts as a read of the file. */
+enum earlier_reader earlier_reader(const struct settings *told, const struct request *request);
+
+/* The job's memory of this version of a file; without a record, the process's. NULL if full. */
+struct record_pass *pass_over(const struct stat *file);
+
+/* Adds the request to the pass. True if it goes over ground that the pass has covered. */
+bool pass_repeats(struct record_pass *pass, const struct request *request);

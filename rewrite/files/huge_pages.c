@@ -1,0 +1,65 @@
+/*
+ * Turning an untouched stretch of the job's memory into a huge page. MADV_HUGEPAGE would split the
+ * job's mapping, after which mremap fails on it. MADV_COLLAPSE leaves the mapping as it is.
+ */
+#include "rewrite/files/huge_pages.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/lines.h"
+#include "base/sys.h"
+
+#define SETTINGS "/sys/kernel/mm/transparent_hugepage/"
+
+/* Well over what its small pages would take. A collapse that takes longer is compacting memory. */
+#define FAIR_NS (4 * NS_PER_MS)
+/* More than one stall under a CPU quota. */
+#define MOST_OVERDUE_NS (250 * NS_PER_MS)
+
+static _Atomic enum {
+	UNASKED,
+	ON_OFFER,
+	NOT_ON_OFFER
+} state;
+static _Atomic uint64_t overdue_ns;
+
+/* MADV_COLLAPSE ignores these settings. The one for the size, where it exists, comes first. */
+static bool system_allows(void)
+{
+	char value[64];
+
+	if (read_value(SETTINGS "hpage_pmd_size", value, sizeof(value)) <= 0 ||
+	    strcmp(value, "2097152") != 0)
+		return false;
+	if (read_value(SETTINGS "hugepages-2048kB/enabled", value, sizeof(value)) <= 0 ||
+	    strstr(value, "[inherit]"))
+		read_value(SETTINGS "enabled", value, sizeof(value));
+	return strstr(value, "[always]") || strstr(value, "[madvise]");
+}
+
+bool huge_pages_are_on_offer(void)
+{
+	if (state == UNASKED)
+		state = system_allows() ? ON_OFFER : NOT_ON_OFFER;
+	return state == ON_OFFER;
+}
+
+bool make_huge_page(char *page)
+{
+	/* The kernel collapses only what has a page, and puts the result on that page's node. */
+	if (SYS(madvise, page, 1, MADV_POPULATE_WRITE) < 0)
+		return false;
+
+	uint64_t began_ns = sys_clock_ns(CLOCK_MONOTONIC);
+	long result = SYS(madvise, page, HUGE_PAGE, MADV_COLLAPSE);
+	uint64_t owed_ns = overdue_ns + sys_clock_ns(CLOCK_MONOTONIC) - began_ns;
+
+	overdue_ns = owed_ns - least(owed_ns, FAIR_NS);
+	/* EAGAIN is a page that was busy for a moment. */
+	if (result == -EAGAIN)
+		overdue_ns += 4 * FAIR_NS;
+	if ((result < 0 && result != -EAGAIN) || overdue_ns > MOST_OVERDUE_NS)
+		state = NOT_ON_OFFER;
+	return result == 0;
+}

@@ -1,0 +1,151 @@
+/*
+ * --prefetch: a helper asks the kernel for a mapped file's pages, ahead of the job's faults. It
+ * advises the job's own mapping, so it needs no descriptor and ends when that is unmapped.
+ */
+#include "base/memory_headroom.h"
+#include "base/settings.h"
+#include "base/sys.h"
+#include "rewrite/files/cache.h"
+#include "rewrite/files/files.h"
+#include "rewrite/files/helper.h"
+#include "rewrite/files/notes.h"
+#include "rewrite/files/storage.h"
+
+#define FETCHES 256U
+/* The kernel cuts each piece of advice to the device's readahead, which by default is this. */
+#define PIECE (128 * KIB)
+
+/* A mapping that is being prefetched, or has been and still counts against the headroom. */
+static struct fetch {
+	_Atomic uint32_t owner; /* the process; 0 if it is free */
+	_Atomic size_t length;
+	char *address;
+	uint64_t key; /* of the file and the offset */
+	struct helper helper;
+	char *stack; /* mapped once, since a helper cannot unmap its own */
+} fetches[FETCHES];
+
+/* One thread at a time plans. This is no lock: a thread that waits too long does without. */
+static _Atomic uint32_t planner;
+
+static void ask_for_pages(void *argument)
+{
+	const struct fetch *fetch = argument;
+
+	for (size_t done = 0, length; done < (length = fetch->length); done += PIECE)
+		if (SYS(madvise, fetch->address + done, least(PIECE, length - done),
+			MADV_WILLNEED) < 0)
+			return;
+}
+
+static bool become_planner(uint32_t process)
+{
+	static const struct timespec pause = { .tv_nsec = NS_PER_MS };
+
+	for (int tries = 0; tries < 100; tries++) {
+		if (atomic_exchange(&planner, process) != process)
+			return true;
+		SYS(nanosleep, &pause, NULL);
+	}
+	return false;
+}
+
+static bool is_gone(const struct fetch *fetch, const char *new_address, size_t new_length)
+{
+	uintptr_t old = (uintptr_t)fetch->address;
+
+	return (old < (uintptr_t)new_address + new_length &&
+		(uintptr_t)new_address < old + fetch->length) ||
+	       SYS(msync, old, fetch->length, MS_ASYNC) == -ENOMEM;
+}
+
+struct survey {
+	uint64_t others; /* bytes prefetched for mappings that are still there */
+	uint64_t same;	 /* of them, for this part of this file */
+	struct fetch *free;
+};
+
+static struct survey survey(uint32_t process, uint64_t key, const char *address, size_t length)
+{
+	struct survey found = { 0 };
+
+	for (struct fetch *fetch = fetches; fetch < fetches + FETCHES; fetch++) {
+		/* A forked child has the mappings, but not the helpers. */
+		bool is_running = fetch->owner == process && fetch->helper.running;
+
+		if (fetch->length && is_gone(fetch, address, length))
+			fetch->length = 0;
+		if (fetch->key == key)
+			found.same = greatest(found.same, fetch->length);
+		else
+			found.others += fetch->length;
+		if (!fetch->length && !is_running && !found.free)
+			found.free = fetch;
+	}
+	return found;
+}
+
+static bool start(struct fetch *fetch)
+{
+	if (!fetch->stack)
+		fetch->stack = sys_alloc(HELPER_STACK);
+	fetch->helper = (struct helper){ ask_for_pages, fetch, .needs_no_descriptors = true };
+	if (fetch->stack && helper_start(&fetch->helper, fetch->stack))
+		return true;
+	fetch->helper.running = 0;
+	return false;
+}
+
+static void prefetch(const struct options *options, char *address, size_t length, int fd,
+		     uint64_t key)
+{
+	uint32_t process = (uint32_t)SYS(getpid);
+
+	if (!become_planner(process))
+		return;
+
+	struct survey found = survey(process, key, address, length);
+	/* Half, since a loader makes a copy of what it maps. */
+	uint64_t budget = memory_headroom() / 2;
+	size_t fits = found.free ? least(length, budget - least(budget, found.others)) : 0;
+
+	if (fits) {
+		found.free->owner = process;
+		found.free->address = address;
+		found.free->key = key;
+		found.free->length = fits;
+		if (!options->observe && !start(found.free))
+			fits = found.free->length = 0;
+	}
+	planner = 0;
+	/* safetensors maps each file twice. */
+	if (!found.same)
+		note_file(fd, (struct event){ EVENT_PREFETCHED, .sum = { fits, length - fits } });
+}
+
+void files_mapped(void *address, size_t length, int protection, int fd, off_t offset)
+{
+	const struct settings *told = settings();
+	struct stat file;
+
+	if (!told || !(protection & PROT_READ) || !glance_at_file(fd, &file) ||
+	    file.st_size - offset < (off_t)LONG_FILE)
+		return;
+
+	enum filesystem kind = filesystem_of(fd, &file);
+
+	length = least(length, (size_t)(file.st_size - offset));
+	if (!told->options.prefetch) {
+		if (length >= LARGE_FILE && is_behind_page_cache(kind) &&
+		    told->options.reads.mode != READS_OFF)
+			note_buffered(fd, BUFFERED_AS_MAPPED, length);
+		return;
+	}
+	if (kind == FILESYSTEM_MEMORY || range_is_all_cached(fd, &file, offset, length))
+		return;
+
+	uint64_t signals = signals_hold();
+
+	prefetch(&told->options, address, length, fd, mix_key(file_key(&file), (uint64_t)offset));
+	signals_release(signals);
+}

@@ -1,0 +1,154 @@
+/* One large read or write: checking it as the kernel would, and claiming its range. */
+#include "rewrite/files/request.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "base/scratch.h"
+#include "base/sys.h"
+
+#define USER_SPACE ((uint64_t)1 << 47)
+/* No page is smaller. */
+#define SMALL_PAGE (4 * KIB)
+
+/*
+ * A bad vector must give EFAULT, not a crash. Asking the kernel each time would slow a small readv
+ * by a tenth, so a thread trusts the page that its last vector was in.
+ */
+static bool is_readable(uintptr_t page)
+{
+	static THREAD_LOCAL uintptr_t trusted;
+
+	if (!page)
+		return false;
+	/* This call fetches its argument, and only then finds that -1 is no operation. */
+	if (page != trusted && SYS(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != -EINVAL)
+		return false;
+	trusted = page;
+	return true;
+}
+
+static size_t checked_sum(const struct iovec *vector, int count)
+{
+	size_t bytes = 0;
+
+	for (int i = 0; i < count; i++) {
+		size_t length = vector[i].iov_len;
+
+		if (length >= USER_SPACE || (uintptr_t)vector[i].iov_base >= USER_SPACE - length)
+			return 0;
+		bytes += length;
+	}
+	return bytes;
+}
+
+size_t files_vector_bytes(const struct iovec *vector, int count)
+{
+	uintptr_t start = (uintptr_t)vector;
+
+	if (count <= 0 || count > IOV_MAX || start >= USER_SPACE)
+		return 0;
+	for (uintptr_t page = round_down(start, SMALL_PAGE);
+	     page < start + (size_t)count * sizeof(*vector); page += SMALL_PAGE)
+		if (!is_readable(page))
+			return 0;
+	return checked_sum(vector, count);
+}
+
+/* The real call with no bytes: its checks and its cancellation point, while nothing is held. */
+static bool is_allowed(const struct call *call)
+{
+	struct call empty = *call;
+	int saved_errno = errno;
+
+	empty.vector = &(struct iovec){ &empty, 0 };
+	empty.count = 1;
+	empty.bytes = 0;
+
+	ssize_t result = call->real(&empty);
+
+	errno = saved_errno;
+	return result == 0;
+}
+
+static bool is_open_for(int flags, int access)
+{
+	return flags >= 0 && !(flags & O_PATH) &&
+	       ((flags & O_ACCMODE) == access || (flags & O_ACCMODE) == O_RDWR);
+}
+
+static size_t vector_size(const struct request *request)
+{
+	return (size_t)request->count * sizeof(*request->vector);
+}
+
+bool request_begin(struct request *request, const struct call *call, int access)
+{
+	size_t bytes = checked_sum(call->vector, call->count);
+
+	*request = (struct request){ .call = call, .fd = call->fd, .count = call->count };
+	if (!bytes || sys_fstat(call->fd, &request->file) < 0 || !S_ISREG(request->file.st_mode))
+		return false;
+	request->flags = (int)SYS(fcntl, call->fd, F_GETFL);
+	request->offset = call->has_offset ? call->offset : SYS(lseek, call->fd, 0, SEEK_CUR);
+	if (!is_open_for(request->flags, access) || request->offset < 0 ||
+	    bytes > (size_t)(INT64_MAX - request->offset) || !is_allowed(call))
+		return false;
+	/* No call moves more. */
+	request->length = least(bytes, round_down(INT32_MAX, getauxval(AT_PAGESZ)));
+	request->vector = scratch_take(vector_size(request));
+	if (request->vector)
+		memcpy(request->vector, call->vector, vector_size(request));
+	return request->vector != NULL;
+}
+
+void request_end(struct request *request)
+{
+	scratch_give_back(request->vector, vector_size(request));
+}
+
+bool request_claim(struct request *request)
+{
+	if (request->call->has_offset)
+		return true;
+
+	long end = SYS(lseek, request->fd, request->length, SEEK_CUR);
+
+	request->offset = end - (off_t)request->length;
+	return end >= 0;
+}
+
+void request_settle(const struct request *request, size_t used)
+{
+	if (!request->call->has_offset && used < request->length)
+		SYS(lseek, request->fd, -(off_t)(request->length - used), SEEK_CUR);
+}
+
+long request_transfer(struct request *request, long system_call, size_t done, size_t length)
+{
+	struct iovec *first = request->vector;
+	size_t skip = done;
+
+	while (skip >= first->iov_len)
+		skip -= first++->iov_len;
+
+	struct iovec *last = first;
+	size_t reach = skip + length;
+
+	while (reach > last->iov_len)
+		reach -= last++->iov_len;
+
+	/* Trim the ends of the vector for the call, and then put them back. */
+	struct iovec ends[2] = { *first, *last };
+
+	last->iov_len = reach;
+	*first = (struct iovec){ (char *)first->iov_base + skip, first->iov_len - skip };
+
+	long result = sys_call(system_call, request->fd, (long)first, last - first + 1,
+			       request->offset + (off_t)done, 0, 0);
+
+	*first = ends[0];
+	*last = ends[1];
+	return result;
+}

@@ -1,0 +1,181 @@
+/*
+ * The fread and fwrite families, whose own calls to read and write cannot be hooked. A large one is
+ * made in parts, under the stream's lock. glibc's FILE is part of its ABI: getc_unlocked, in every
+ * program, is a macro that moves the same pointers.
+ */
+#include <pthread.h>
+
+#include "base/sys.h"
+#include "rewrite/files/choice.h"
+#include "rewrite/files/drop_behind.h"
+#include "rewrite/files/flush.h"
+#include "rewrite/files/storage.h"
+
+#define GLIBC_MAGIC 0xfbad0000U
+#define MAGIC_BITS 0xffff0000U
+#define IN_BACKUP 0x100 /* of _flags: it is giving back what ungetc took */
+#define NOT_CANCELLED 2 /* of _flags2: fopen's mode had a "c" */
+
+/* Negative for a stream that has none, or is not glibc's. */
+static int descriptor_of(const FILE *stream)
+{
+	return ((unsigned)stream->_flags & MAGIC_BITS) == GLIBC_MAGIC ? stream->_fileno : -1;
+}
+
+/* For the look, what a call did to the descriptor. */
+static struct call as_call(const struct stdio_call *call, size_t bytes)
+{
+	return (struct call){ call->real_read, descriptor_of(call->stream), .bytes = bytes };
+}
+
+/* Runs `parts` as one call: other threads stay out, and the lock cannot be left held. */
+static size_t as_one_call(const struct stdio_call *call,
+			  size_t (*parts)(const struct stdio_call *call, size_t bytes))
+{
+	FILE *stream = call->stream;
+	bool locks = call->real != call->real_unlocked && !(stream->_flags & _IO_USER_LOCK);
+	int cancel_state = PTHREAD_CANCEL_ENABLE;
+	int saved_errno = errno;
+
+	/* A read that is sure to fail serves as the cancellation point. */
+	if (!(stream->_flags2 & NOT_CANCELLED))
+		call->real_read(
+			&(struct call){ .fd = -1, .vector = &(struct iovec){ 0 }, .count = 1 });
+	errno = saved_errno;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	if (locks)
+		flockfile(stream);
+
+	size_t done = parts(call, call->size * call->count);
+
+	if (locks)
+		funlockfile(stream);
+	pthread_setcancelstate(cancel_state, NULL);
+	return done / call->size;
+}
+
+/* The state in which glibc reads straight into the caller's memory, and leaves the stream. */
+static bool buffer_is_bypassed(const FILE *stream)
+{
+	return stream->_IO_buf_base && !(stream->_flags & IN_BACKUP) &&
+	       stream->_IO_read_ptr == stream->_IO_buf_base &&
+	       stream->_IO_read_end == stream->_IO_buf_base &&
+	       stream->_IO_write_ptr == stream->_IO_write_base;
+}
+
+static size_t block_of(const FILE *stream)
+{
+	return greatest((size_t)(stream->_IO_buf_end - stream->_IO_buf_base), 1);
+}
+
+/* Does what glibc would do next: reads whole blocks, and keeps its idea of the offset true. */
+static size_t read_blocks(const struct stdio_call *call, char *to, size_t bytes)
+{
+	FILE *stream = call->stream;
+	size_t block = block_of(stream);
+	struct call blocks = as_call(call, block >= 128 ? round_down(bytes, block) : bytes);
+	int saved_errno = errno;
+
+	blocks.vector = &(struct iovec){ to, blocks.bytes };
+	blocks.count = 1;
+
+	ssize_t got = blocks.bytes ? files_read(&blocks) : 0;
+
+	/* glibc will meet the same error or end of file, and set the stream's flags. */
+	errno = saved_errno;
+	if (got <= 0)
+		return 0;
+	if (stream->_offset != -1)
+		stream->_offset += got;
+	return (size_t)got;
+}
+
+static size_t read_in_parts(const struct stdio_call *call, size_t bytes)
+{
+	FILE *stream = call->stream;
+	char *to = call->buffer;
+	size_t done = 0;
+	bool is_bypassed = false;
+
+	/* glibc gives what it holds, and reads one block more: that deals with any state it is in.
+	 */
+	for (int tries = 0; tries < 3 && !is_bypassed; tries++) {
+		size_t held = (size_t)(stream->_IO_read_end - stream->_IO_read_ptr);
+		size_t head = held + block_of(stream);
+
+		if (head >= bytes - done)
+			break;
+
+		size_t got = call->real_unlocked(to + done, 1, head, stream);
+
+		done += got;
+		if (got < head)
+			return done;
+		is_bypassed = buffer_is_bypassed(stream);
+	}
+	/* One read moves under 2 GiB. */
+	for (size_t got = GIB; is_bypassed && got >= GIB; done += got)
+		got = read_blocks(call, to + done, bytes - done);
+	return done + call->real_unlocked(to + done, 1, bytes - done, stream);
+}
+
+static size_t write_in_parts(const struct stdio_call *call, size_t bytes)
+{
+	size_t done = 0;
+
+	for (bool is_whole = true; is_whole && done < bytes;) {
+		struct call piece = as_call(call, least(flush_piece(), bytes - done));
+		size_t wrote = call->real_unlocked((char *)call->buffer + done, 1, piece.bytes,
+						   call->stream);
+
+		files_unseen_writes = wrote;
+		look_at_write(&piece, (ssize_t)wrote);
+		done += wrote;
+		is_whole = wrote == piece.bytes;
+	}
+	return done;
+}
+
+/* 0 if the product overflows. */
+static size_t bytes_of(const struct stdio_call *call)
+{
+	size_t bytes;
+
+	return __builtin_mul_overflow(call->size, call->count, &bytes) ? 0 : bytes;
+}
+
+static size_t call_and_look(const struct stdio_call *call,
+			    void (*look)(const struct call *call, ssize_t result))
+{
+	size_t items = call->real(call->buffer, call->size, call->count, call->stream);
+
+	/* A call for no bytes need not have a stream. */
+	if (items) {
+		struct call made = as_call(call, bytes_of(call));
+
+		look(&made, (ssize_t)(items * call->size));
+	}
+	return items;
+}
+
+size_t files_fread(const struct stdio_call *call)
+{
+	const struct settings *told = settings();
+	struct stat file;
+
+	if (told && bytes_of(call) >= LARGE_REQUEST && reads_are_tuned(&told->options) &&
+	    glance_at_file(descriptor_of(call->stream), &file) &&
+	    (uint64_t)file.st_size >= LARGE_REQUEST)
+		return as_one_call(call, read_in_parts);
+	return call_and_look(call, look_at_read);
+}
+
+size_t files_fwrite(const struct stdio_call *call)
+{
+	struct stat file;
+
+	if (is_large_write(bytes_of(call)) && glance_at_file(descriptor_of(call->stream), &file) &&
+	    may_write_in_pieces(descriptor_of(call->stream), &file))
+		return as_one_call(call, write_in_parts);
+	return call_and_look(call, look_at_write);
+}

@@ -1,0 +1,29 @@
+/* What an open file is, and what it lies on, asked so that no file server need answer. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/filesystem.h"
+#include "base/util.h"
+
+/* Fills in the type, size, device and inode. The size may be stale. False unless it is regular. */
+bool glance_at_file(int fd, struct stat *file);
+
+enum filesystem filesystem_of(int fd, const struct stat *file);
+
+/* Whether reads and writes of it go through the page cache to a device or a server. */
+static inline bool is_behind_page_cache(enum filesystem kind)
+{
+	return kind == FILESYSTEM_DISK || kind == FILESYSTEM_NETWORK;
+}
+
+static inline uint64_t mix_key(uint64_t key, uint64_t more)
+{
+	key = (key ^ more) * 0x9e3779b97f4a7c15;
+	return key ^ key >> 32;
+}
+
+static inline uint64_t file_key(const struct stat *file)
+{
+	return mix_key(mix_key(0, file->st_dev), file->st_ino);
+}

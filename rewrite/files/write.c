@@ -1,0 +1,74 @@
+/* The write family under --flush-writes: a large call is made in pieces, with a look after each. */
+#include <sys/resource.h>
+
+#include "base/sys.h"
+#include "rewrite/files/flush.h"
+#include "rewrite/files/helper.h"
+#include "rewrite/files/request.h"
+
+/* One call stops short at the limit on file size, where a second would raise SIGXFSZ. */
+static bool is_within_size_limit(const struct request *request)
+{
+	struct rlimit limit = { 0 };
+
+	return SYS(getrlimit, RLIMIT_FSIZE, &limit) == 0 &&
+	       (uint64_t)request->offset + request->length <= limit.rlim_cur;
+}
+
+/* Returns how many bytes it wrote, or -errno if there were none. */
+static long write_pieces(struct request *request)
+{
+	size_t done = 0;
+
+	while (done < request->length) {
+		struct call piece = { .fd = request->fd,
+				      .bytes = least(flush_piece(), request->length - done),
+				      .has_offset = true,
+				      .offset = request->offset + (off_t)done };
+		long wrote = request_transfer(request, SYS_pwritev, done, piece.bytes);
+
+		if (wrote < 0)
+			return done ? (long)done : wrote;
+		done += (size_t)wrote;
+		files_unseen_writes += (size_t)wrote;
+		look_at_write(&piece, wrote);
+		if ((size_t)wrote < piece.bytes)
+			break;
+	}
+	return (long)done;
+}
+
+/* False if the real call is still to be made. */
+static bool write_large(struct request *request, long *result)
+{
+	if (!may_write_in_pieces(request->fd, &request->file) || !is_within_size_limit(request))
+		return false;
+
+	uint64_t signals = signals_hold();
+	bool is_claimed = request_claim(request);
+
+	if (is_claimed) {
+		files_unseen_writes = 0;
+		*result = write_pieces(request);
+		request_settle(request, *result < 0 ? 0 : (size_t)*result);
+	}
+	signals_release(signals);
+	return is_claimed;
+}
+
+ssize_t files_write(const struct call *call)
+{
+	struct request request;
+	bool is_made = false;
+	long result = 0;
+
+	if (is_large_write(call->bytes) && request_begin(&request, call, O_WRONLY)) {
+		is_made = write_large(&request, &result);
+		request_end(&request);
+	}
+	if (is_made)
+		return as_libc_result(result);
+	result = call->real(call);
+	look_at_write(call, result);
+	return result;
+}

@@ -1,0 +1,136 @@
+"""Write a checkpoint in each common format, and load it as its users do.
+
+usage: loaders.py write MIB FILE...   any of those in WRITERS, in the current folder
+       loaders.py load                for each "LOADER FILE" on stdin: its time, and a checksum
+"""
+
+import json
+import os
+import pickle
+import sys
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+import safetensors
+import safetensors.torch
+import torch
+
+TENSOR_MIB = 32
+
+
+def tensors(mib):
+    generator = torch.Generator().manual_seed(0)
+    count = mib // TENSOR_MIB
+    return {f"t{i:03}": torch.rand(TENSOR_MIB << 18, generator=generator) for i in range(count)}
+
+
+def arrays(mib):
+    return {name: tensor.numpy() for name, tensor in tensors(mib).items()}
+
+
+def write_model(mib, path):
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    torch.manual_seed(0)
+    # A layer of this width takes 192 MiB.
+    config = GPT2Config(n_embd=2048, n_head=8, n_layer=-(-mib // 192), vocab_size=4096)
+    model = GPT2LMHeadModel(config)
+    model.save_pretrained(path.parent)
+
+
+WRITERS = {
+    "torch.pt": lambda mib, path: torch.save(tensors(mib), path),
+    "array.npy": lambda mib, path: np.save(path, np.concatenate(list(arrays(mib).values()))),
+    "arrays.pickle": lambda mib, path: path.write_bytes(pickle.dumps(arrays(mib), protocol=5)),
+    "table.parquet": lambda mib, path: pyarrow.parquet.write_table(
+        pyarrow.table(arrays(mib)),
+        path,
+        compression="none",
+        use_dictionary=False,
+        row_group_size=TENSOR_MIB << 18,
+    ),
+    "weights.safetensors": lambda mib, path: safetensors.torch.save_file(tensors(mib), path),
+    "model/model.safetensors": write_model,
+}
+
+
+def touched(values):
+    """A mapping has loaded nothing until it is used."""
+    values = list(values)
+    for tensor in values:
+        tensor.detach().view(-1)[::1024].sum()
+    return [tensor.detach().contiguous().numpy() for tensor in values]
+
+
+def load_records(path):
+    reader = torch._C.PyTorchFileReader(str(path))
+    return [reader.get_record(name) for name in reader.get_all_records() if "data/" in name]
+
+
+def load_pickle(path):
+    with path.open("rb") as file:
+        return pickle.load(file).values()
+
+
+def load_parquet(path):
+    table = pyarrow.parquet.read_table(path)
+    return [chunk.buffers()[1] for column in table.columns for chunk in column.chunks]
+
+
+def load_safetensors(path, **options):
+    with safetensors.safe_open(path, "pt", **options) as file:
+        return touched(map(file.get_tensor, file.keys()))
+
+
+def load_model(path):
+    from transformers import GPT2LMHeadModel
+
+    return touched(GPT2LMHeadModel.from_pretrained(path.parent).parameters())
+
+
+LOADERS = {
+    "torch.load": lambda path: [tensor.numpy() for tensor in torch.load(path).values()],
+    "torch-c++": load_records,
+    "np.load": lambda path: [np.load(path)],
+    "pickle": load_pickle,
+    "pyarrow": load_parquet,
+    "safetensors-pread": lambda path: load_safetensors(path, backend="pread"),
+    "read": lambda path: [path.read_bytes()],
+    "safetensors": load_safetensors,
+    "torch-mmap": lambda path: touched(torch.load(path, mmap=True).values()),
+    "from_pretrained": load_model,
+}
+
+
+def load(name, path):
+    start = time.perf_counter()
+    buffers = LOADERS[name](path)
+    seconds = time.perf_counter() - start
+    checksum = 0
+    for buffer in buffers:
+        checksum = zlib.crc32(buffer, checksum)
+    print(json.dumps({"seconds": seconds, "checksum": checksum}), flush=True)
+
+
+def serve():
+    """Each load has a process of its own, but the slow imports are done once."""
+    for line in sys.stdin:
+        name, path = line.split()
+        if name == "from_pretrained":
+            from transformers import GPT2LMHeadModel  # noqa: F401
+        if not os.fork():
+            load(name, Path(path))
+            os._exit(0)
+        if os.wait()[1]:
+            sys.exit(1)
+
+
+if sys.argv[1] == "write":
+    for name in sys.argv[3:]:
+        WRITERS[name](int(sys.argv[2]), Path(name))
+else:
+    serve()
