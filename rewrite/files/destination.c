@@ -6,10 +6,12 @@
 
 #include "base/recorder.h"
 #include "base/sys.h"
+#include "rewrite/files/crew.h"
 #include "rewrite/files/huge_pages.h"
 
 /* Of a vector's many small pieces, asking about each would cost more than it could save. */
-#define WORTH_A_CALL (256 * KIB)
+#define WORTH_A_CALL (64 * KIB)
+#define WORTH_A_CREW (3 * HUGE_PAGE)
 
 struct destination destination_of(const struct options *options, const struct request *request)
 {
@@ -54,34 +56,83 @@ static bool populate(struct iovec stretch)
 	return SYS(madvise, start, at + stretch.iov_len - start, MADV_POPULATE_WRITE) == 0;
 }
 
-static bool fault_in_untouched(struct destination *destination, struct iovec stretch)
-{
-	bool is_observed = destination->options->observe;
-
-	if (stretch.iov_len == HUGE_PAGE && huge_pages_are_on_offer() &&
-	    (is_observed || make_huge_page(stretch.iov_base))) {
-		destination->in_huge_pages += HUGE_PAGE;
-		return true;
-	}
-	return is_observed || populate(stretch);
-}
-
 static bool may_speed_up(const struct destination *destination)
 {
 	return destination->options->huge_pages.mode == FEATURE_AUTO;
 }
 
-void destination_speed_up(struct destination *destination)
+bool destination_is_fresh(const struct request *request)
 {
-	while (may_speed_up(destination) && !destination->is_doubtful &&
-	       destination->prepared < destination->length) {
+	struct cursor cursor = { request->vector, 0 };
+
+	for (size_t passed = 0; passed < request->length / 2;)
+		passed += cursor_take(&cursor, request->length / 2 - passed).iov_len;
+	return is_untouched(cursor_take(&cursor, WORTH_A_CALL));
+}
+
+void destination_call_crew(struct destination *destination)
+{
+	const struct iovec *piece = destination->to_prepare.piece;
+	uintptr_t start = round_up((uintptr_t)piece->iov_base, HUGE_PAGE);
+	uintptr_t end = (uintptr_t)piece->iov_base + least(piece->iov_len, destination->length);
+	unsigned size = may_speed_up(destination) && huge_pages_are_on_offer() ? crew_size() : 0;
+	char *page = (char *)start;
+
+	while (size && (uintptr_t)page + HUGE_PAGE <= end &&
+	       is_untouched((struct iovec){ page, HUGE_PAGE }) && seed_huge_page(page))
+		page += HUGE_PAGE;
+	destination->seeded = (char *)start;
+	destination->seeded_length = (uintptr_t)page - start;
+	if (destination->seeded_length >= WORTH_A_CREW)
+		destination->crew = crew_start(destination->seeded,
+					       destination->seeded_length / HUGE_PAGE, size);
+}
+
+static bool is_seeded(const struct destination *destination, struct iovec stretch)
+{
+	return stretch.iov_len == HUGE_PAGE &&
+	       (uintptr_t)stretch.iov_base - (uintptr_t)destination->seeded <
+		       destination->seeded_length;
+}
+
+static bool make_huge(struct destination *destination, char *page)
+{
+	if (destination->crew && is_seeded(destination, (struct iovec){ page, HUGE_PAGE }))
+		return crew_wait(destination->crew, page);
+	return huge_pages_are_on_offer() && (destination->options->observe ||
+					     (seed_huge_page(page) && collapse_huge_page(page)));
+}
+
+static bool was_untouched(const struct destination *destination, struct iovec stretch)
+{
+	return is_seeded(destination, stretch) ||
+	       (stretch.iov_len >= WORTH_A_CALL && is_untouched(stretch));
+}
+
+static bool fault_in_untouched(struct destination *destination, struct iovec stretch)
+{
+	if (stretch.iov_len != HUGE_PAGE || !make_huge(destination, stretch.iov_base))
+		return destination->options->observe || populate(stretch);
+	destination->in_huge_pages += HUGE_PAGE;
+	return true;
+}
+
+size_t destination_speed_up(struct destination *destination, size_t done)
+{
+	bool did_any = destination->prepared > done;
+
+	while (!did_any && destination->prepared < destination->length) {
+		/* The kernel will stop at a bad page, so what lies beyond one stays untouched. */
+		if (!may_speed_up(destination) || destination->is_doubtful)
+			return destination->length;
+
 		struct iovec stretch = next_stretch(destination);
 
-		/* The kernel will stop at a bad page, so what lies beyond one stays untouched. */
-		if (stretch.iov_len >= WORTH_A_CALL && is_untouched(stretch))
-			destination->is_doubtful = !fault_in_untouched(destination, stretch);
+		did_any = was_untouched(destination, stretch);
+		destination->is_doubtful = did_any && !fault_in_untouched(destination, stretch);
 		destination->prepared += stretch.iov_len;
 	}
+	return destination->is_doubtful ? destination->length : destination->prepared;
 }
 
 bool destination_prepare(struct destination *destination, size_t length)
@@ -89,7 +140,7 @@ bool destination_prepare(struct destination *destination, size_t length)
 	while (!destination->is_doubtful && destination->prepared < length) {
 		struct iovec stretch = next_stretch(destination);
 		bool could_be_huge = may_speed_up(destination) && stretch.iov_len == HUGE_PAGE &&
-				     is_untouched(stretch);
+				     was_untouched(destination, stretch);
 
 		if (could_be_huge ? fault_in_untouched(destination, stretch) : populate(stretch))
 			destination->prepared += stretch.iov_len;
@@ -128,8 +179,10 @@ size_t destination_fill(struct destination *destination, const char *from, size_
 	return done;
 }
 
-void destination_note(const struct destination *destination)
+void destination_end(struct destination *destination)
 {
+	if (destination->crew)
+		crew_end(destination->crew);
 	if (destination->in_huge_pages)
 		note_event(
 			&(struct event){ EVENT_HUGE_PAGES, .sum = { destination->in_huge_pages } });

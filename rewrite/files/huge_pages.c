@@ -45,10 +45,14 @@ bool huge_pages_are_on_offer(void)
 	return state == ON_OFFER;
 }
 
-bool make_huge_page(char *page)
+bool seed_huge_page(char *page)
 {
-	/* The kernel collapses only what has a page, and puts the result on that page's node. */
-	if (SYS(madvise, page, 1, MADV_POPULATE_WRITE) < 0)
+	return SYS(madvise, page, 1, MADV_POPULATE_WRITE) == 0;
+}
+
+bool collapse_huge_page(char *page)
+{
+	if (state != ON_OFFER)
 		return false;
 
 	uint64_t began_ns = sys_clock_ns(CLOCK_MONOTONIC);

@@ -8,5 +8,10 @@
 /* False if the system or the process has turned them off, or they have proved not to pay. */
 bool huge_pages_are_on_offer(void);
 
-/* Takes an aligned HUGE_PAGE. If it returns true, all of that is present and writable. */
-bool make_huge_page(char *page);
+/*
+ * Both take an aligned HUGE_PAGE. The kernel collapses only what has a small page, and puts the
+ * result on that page's node: so the job's own thread seeds it. After a collapse that returns true,
+ * all of it is present and writable.
+ */
+bool seed_huge_page(char *page);
+bool collapse_huge_page(char *page);
