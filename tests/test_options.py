@@ -14,6 +14,9 @@ from harness import CPUS, ROOT, needs_two_cpus
         (["--cpus=-1", "true"], '"-1" is not valid'),
         (["--cpus", "9" * 30, "true"], "is not valid"),
         (["--reads", "", "true"], "use auto, direct or off"),
+        (["--flush-writes", "lots", "true"], "such as 64M, 64MiB or 1.5G"),
+        (["--flush-writes", "64", "true"], "a size of at least 4K"),
+        (["--huge-pages", "on", "true"], "use auto or off"),
         (["--observe=maybe", "true"], "true, no, yes"),
         (["--dir", "/dev/null", "true"], "is not a folder"),
         (["--cpus"], "needs a value: auto|per-rank|off|N"),
@@ -72,8 +75,11 @@ def test_version(box):
 
 
 def test_every_finding_is_explained(box):
+    manual = (ROOT / "docs/reports.md").read_text()
     ids = [line.split()[0] for line in box.dunnage("explain").stdout.splitlines()]
-    assert ids == ["cpu-clamped", "cpu-throttled", "read-direct", "io-uring-blocked", "unseen"]
+    assert ids and ids == re.findall(
+        r"^\| `([a-z-]+)` \| `(?:fatal|slow|fixed|note)`", manual, re.MULTILINE
+    )
     for name in ids:
         text = box.dunnage("explain", name).stdout
         assert text.startswith(f"{name}: ") and "\nThe fix\n" in text

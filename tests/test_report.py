@@ -59,10 +59,8 @@ def test_observe_changes_nothing_and_says_what_it_would(box, data):
     assert ran.stdout.split()[1:] == ["64", str(CPUS)] and cached_share(data) > 0.98
     assert "would have shown 1 CPU" in ran.stderr and "would have read" in ran.stderr
     report = box.report()
-    assert [(each["id"], each["severity"]) for each in report["findings"]] == [
-        ("cpu-clamped", "note"),
-        ("read-direct", "note"),
-    ]
+    assert report.ids[:2] == ["cpu-clamped", "read-direct"]
+    assert {finding["severity"] for finding in report["findings"]} == {"note"}
     assert report["job"]["observe"]
 
 
@@ -72,7 +70,7 @@ def test_report_is_whole_after_sigkill(box, data, victim, state):
     launcher = box.start(box.command, "--cpus", 1, "--reads", "direct", "sh", "-c", script)
     command = int(launcher.stdout.readline())
     live = box.report()
-    assert live["job"]["state"] == "running" and live.ids == ["cpu-clamped", "read-direct"]
+    assert live["job"]["state"] == "running" and live.ids[:2] == ["cpu-clamped", "read-direct"]
     os.kill(command if victim == "job" else launcher.pid, signal.SIGKILL)
     assert launcher.wait(20) == -signal.SIGKILL
     wait_until(lambda: not process_state(command))

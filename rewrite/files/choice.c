@@ -77,9 +77,12 @@ struct plan choose(const struct settings *told, const struct request *request)
 
 bool device_keeps_up(struct record_pass *trial, size_t bytes, uint64_t waited_ns)
 {
-	uint64_t mib = greatest(trial->bytes += bytes, SHORTEST_TRIAL) / MIB;
+	trial->bytes += bytes;
+	trial->waited_ns += waited_ns;
 
-	if ((trial->waited_ns += waited_ns) <= mib * NS_PER_S / FAST_MIB_PER_S)
+	uint64_t mib = greatest(trial->bytes, SHORTEST_TRIAL) / MIB;
+
+	if (trial->waited_ns <= mib * NS_PER_S / FAST_MIB_PER_S)
 		return true;
 	trial->verdict = BUFFERED_AS_SLOW;
 	return false;

@@ -27,9 +27,12 @@ static long read_claimed(const struct options *options, struct request *request,
 	struct destination destination = destination_of(options, request);
 	struct outcome outcome = { 0 };
 
-	destination_call_crew(&destination);
+	/* A direct read waits for its device anyway, and a crew would take CPUs from its helpers.
+	 */
 	if (is_direct(plan.verdict))
 		outcome = direct_read(options, request, &destination, plan.trial);
+	else
+		destination_call_crew(&destination);
 
 	long result = buffered_read(request, &destination);
 
