@@ -35,11 +35,25 @@ static ssize_t own_pwritev2(int fd, const void *vector, int count, off_t offset,
 	return as_libc_result(SYS(pwritev2, fd, vector, count, offset, 0, flags));
 }
 
+/* musl has dropped names such as mmap64, and gives old programs the plain function for them. */
+static void *look_up_without_64(const char *name)
+{
+	char plain[32];
+	size_t length = 0;
+
+	for (; name[length] && name[length] != '6' && length + 1 < sizeof(plain); length++)
+		plain[length] = name[length];
+	plain[length] = '\0';
+	return name[length] == '6' && !name[length + 2] ? symbol_after_us(plain) : NULL;
+}
+
 static void *look_up(enum hook hook)
 {
 	int saved_errno = errno;
 	void *function = symbol_after_us(names[hook]);
 
+	if (!function)
+		function = look_up_without_64(names[hook]);
 	errno = saved_errno;
 	real_functions[hook] = function;
 	return function;

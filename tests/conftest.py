@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -77,3 +78,20 @@ def data(box, data_file):
     as_new(data_file)
     box.env["DATA"] = data_file
     return data_file
+
+
+@pytest.fixture(params=["io_uring", "pread"])
+def engine(request, box):
+    if request.param == "pread":
+        box.env["DUNNAGE_IO_URING"] = "off"
+    elif box.run(box.probes / "has_io_uring").stdout != "yes\n":
+        pytest.skip("needs io_uring")
+    return request.param
+
+
+@pytest.fixture
+def huge_pages():
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    if release < (6, 1) or not setting.exists() or "[madvise]" not in setting.read_text():
+        pytest.skip("needs Linux 6.1, with transparent huge pages in mode madvise")

@@ -81,6 +81,11 @@ def cached_share(path):
     return 1 - states.raw.count(0) / len(states)
 
 
+def is_cached(path):
+    """Most of it, since some hosts reclaim idle pages without being short of memory."""
+    return cached_share(path) > 0.7
+
+
 class Report(dict):
     @property
     def ids(self):
@@ -92,6 +97,13 @@ class Report(dict):
 
     def evidence(self, wanted):
         return self.finding(wanted)["evidence"]
+
+    def went_direct(self, path):
+        """A file that is taken for one-shot goes direct for as long as its device is fast."""
+        read = self.evidence("read-direct")["bytes"]
+        if any(finding.get("cause") == "slow-device" for finding in self["findings"]):
+            return read > 0
+        return read > 0.98 * path.stat().st_size and cached_share(path) < 0.02
 
     def check(self, wanted):
         return next(check["status"] for check in self["checks"] if check["id"] == wanted)

@@ -1,19 +1,12 @@
-"""Direct reads: when they happen, and that the job cannot tell."""
+"""Large reads: that the job cannot tell how they were made."""
 
 import errno
 import os
 
 import pytest
-from harness import MIB, NOBODY, PYTHON, cached_share, needs_root, warm
+from harness import MIB, NOBODY, PYTHON, as_new, cached_share, is_cached, needs_root, warm
 
-
-@pytest.fixture(params=["io_uring", "pread"])
-def engine(request, box, data):
-    if request.param == "pread":
-        box.env["DUNNAGE_IO_URING"] = "off"
-    elif box.run(box.probes / "has_io_uring").stdout != "yes\n":
-        pytest.skip("needs io_uring")
-    return request.param
+pytestmark = pytest.mark.usefixtures("data")
 
 
 def direct(box, probe, *words, **options):
@@ -27,53 +20,84 @@ def refusing(box, error, calls):
 
 
 def test_cold_file_is_read_direct_and_stays_out_of_the_cache(box, data, engine):
-    ran = box.dunnage(box.probes / "read_all")
+    ran = box.dunnage("--reads", "direct", box.probes / "read_all")
     assert cached_share(data) < 0.02
     assert ran.stderr.count("\n") == 1 and f"by O_DIRECT through {engine}" in ran.stderr
     evidence = box.report().evidence("read-direct")
     assert (evidence["bytes"], evidence["count"]) == (data.stat().st_size, 9)
     assert (evidence["engine"], evidence["files"]) == (engine, [str(data)])
+    rate = evidence["bytes"] / evidence["seconds"]
+    assert evidence["bytes_per_second"] == pytest.approx(rate, rel=0.1)
 
 
-def test_library_alone_reads_direct(box, data):
-    assert box.alone(box.probes / "read_all").stderr == ""
-    assert cached_share(data) < 0.02
-    assert box.report().evidence("read-direct")["bytes"] == data.stat().st_size
+def test_largest_files_are_listed_first(box):
+    script = """if True:
+        import os
+        for mib in 16, 88, 8, 40, 72, 24, 80, 32, 56, 48:
+            with open(f"{mib}.pt", "w+b", buffering=0) as file:
+                file.truncate(256 << 20)
+                for _ in range(mib // 8):
+                    file.read(8 << 20)
+    """
+    box.dunnage("--reads", "direct", PYTHON, "-c", script)
+    evidence, largest = box.report().evidence("read-direct"), [88, 80, 72, 56, 48, 40, 32, 24]
+    assert evidence["files"] == [f"{box.folder}/{mib}.pt" for mib in largest]
+    assert evidence["file_bytes"] == [mib * MIB for mib in largest]
+    assert evidence["bytes"] == (sum(largest) + 16 + 8) * MIB
 
 
-@pytest.mark.parametrize("reads", ["auto", "direct"])
-def test_warm_file_stays_buffered(box, data, reads):
-    warm(data)
-    box.dunnage("--reads", reads, box.probes / "read_all")
-    assert "read-direct" not in box.report().ids and cached_share(data) > 0.98
+@pytest.mark.parametrize("family", ["calls", "stdio"])
+def test_random_calls_do_what_libc_does(box, engine, family):
+    _, evidence = direct(box, "like_libc", family, 150, len(engine))
+    assert evidence["count"] > 30 and evidence["engine"] == engine
 
 
-@pytest.mark.parametrize(
-    "env, mib",
-    [({"DUNNAGE_READS": "off"}, 32), ({"LOCAL_WORLD_SIZE": 2}, 32), ({}, 1)],
-    ids=["off", "shared-by-ranks", "small-reads"],
-)
-def test_cold_file_is_left_to_the_cache(box, data, env, mib):
-    box.dunnage(box.probes / "read_all", mib, env=env)
-    assert "read-direct" not in box.report().ids and cached_share(data) > 0.98
+@pytest.mark.parametrize("family", ["calls", "stdio"])
+def test_random_buffered_calls_do_what_libc_does(box, family, huge_pages):
+    box.dunnage("--reads", "off", box.probes / "like_libc", family, 100, 3)
+    assert box.report().evidence("read-huge-pages")["count"] > 20
 
 
-def test_small_file_is_left_to_the_cache(box, disk):
-    os.truncate(box.write("small", ""), 64 * MIB)
-    box.dunnage(PYTHON, "-c", "open('small', 'rb').read()")
-    assert "read-direct" not in box.report().ids and cached_share(box.folder / "small") > 0.98
+def test_random_calls_on_a_sparse_file_do_what_libc_does(box):
+    with open(box.folder / "sparse", "wb") as file:
+        for mib in range(3, 300, 7):
+            os.pwrite(file.fileno(), b"island" * mib * 100, mib * (MIB + 1))
+    as_new(box.folder / "sparse")
+    assert direct(box, "like_libc", "calls", 80, 4, env={"DATA": "sparse"})[1]["count"] > 15
 
 
-def test_any_offset_length_and_alignment(box, engine):
-    large_reads, evidence = direct(box, "read_anywhere")
-    assert int(large_reads) > 60 and evidence["engine"] == engine
-    # A short read at the end of the file is buffered, and its readahead may warm the next.
-    assert evidence["count"] >= int(large_reads) - 5
+def test_random_calls_do_what_libc_does_on_an_old_kernel(box):
+    under = refusing(box, errno.ENOSYS, "io_uring_setup,close_range,statx")
+    assert direct(box, "like_libc", "calls", 80, 5, under=under)[1]["count"] > 15
+
+
+def test_every_name_is_hooked_on_an_inherited_descriptor(box, data):
+    with data.open("rb") as file:
+        assert direct(box, "read_by_every_name", stdin=file)[1]["count"] == 9
+
+
+@pytest.mark.parametrize("skew", [0, 8], ids=["in-place", "copied"])
+@pytest.mark.parametrize("change", ["shrink", "grow"])
+def test_file_is_resized_during_the_read(box, engine, change, skew):
+    box.env["DATA"] = box.folder / "own"
+    box.run(box.probes / "make_data")
+    as_new(box.env["DATA"])
+    assert direct(box, "read_while_resized", change, skew)[1]["bytes"] >= 200 * MIB
+
+
+def test_request_that_lines_up_is_not_copied(box, data, engine):
+    def used_kib(skew):
+        as_new(data)
+        return int(direct(box, "read_into_fresh", skew)[0].split()[1])
+
+    # Only the last 1,234 bytes pass through the library's own memory, in one page of it.
+    assert used_kib(0) < 3 * 1024 < used_kib(8)
 
 
 @pytest.mark.parametrize(
     "probe",
     [
+        "fread_shared_stream",
         "read_bad_page",
         "read_keeps_lease",
         "read_keeps_lock",
@@ -143,4 +167,5 @@ def test_cold_is_told_without_mincore(box, data):
 @pytest.mark.parametrize("call", ["clone", "madvise"])
 def test_real_call_finishes_when_our_path_fails(box, data, call):
     box.alone(*refusing(box, errno.EPERM, call), box.probes / "read_all")
-    assert cached_share(data) > 0.98
+    assert is_cached(data)
+    assert box.report().finding("read-buffered")["cause"] == "direct-failed"

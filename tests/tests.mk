@@ -8,10 +8,11 @@ export DUNNAGE_BUILD := $(abspath $(BUILD))
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
 TOOLS := $(DUNNAGE_CACHE)/lint/bin
-# More than 64 possible CPUs, so that the kernel refuses a mask of one word.
-IN_GUEST = tests/guest.sh --cpus 32 --possible 128 --mem 3G --timeout 1500 -- env \
-	DUNNAGE_BUILD=$(DUNNAGE_BUILD) DUNNAGE_CACHE=$(DUNNAGE_CACHE) \
+IN_GUEST = --timeout 1500 -- env DUNNAGE_BUILD=$(DUNNAGE_BUILD) DUNNAGE_CACHE=$(DUNNAGE_CACHE) \
 	DUNNAGE_NO_SKIPS=$(DUNNAGE_NO_SKIPS) DUNNAGE_TEST_TIMEOUT=900
+# More than 64 possible CPUs, so that the kernel refuses a mask of one word.
+WITH_MANY_CPUS = tests/guest.sh --cpus 32 --possible 128 --mem 3G $(IN_GUEST)
+WITH_A_DISK = tests/guest.sh --cpus 2 --mem 2G --disk 2G $(IN_GUEST)
 JOBS := $(shell nproc)
 
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
@@ -56,13 +57,21 @@ test:
 	$(PYTEST) tests/test_*.py
 
 test-real:
-	$(call prepare,test demo real torch,test-programs guest-programs)
+	$(call prepare,test demo real torch guest,test-programs guest-programs)
 	$(PYTEST) tests/real
-	$(IN_GUEST) $(PYTEST) tests/guest
+	@$(MAKE) --no-print-directory -j2 --output-sync test-in-guest test-in-guest-with-disk
+
+.PHONY: test-in-guest test-in-guest-with-disk
+test-in-guest:
+	$(WITH_MANY_CPUS) $(PYTEST) tests/guest
+
+test-in-guest-with-disk:
+	$(WITH_A_DISK) $(PYTEST) tests/guest_disk
 
 bench:
-	$(call prepare,test torch bench,test-programs)
-	@PYTHONPATH=tests:examples $(PYTHON) -B tests/bench/bench.py $(ONLY)
+	$(call prepare,test torch guest bench,test-programs)
+	@PYTHONPATH=tests:examples IN_GUEST="$(WITH_A_DISK) PYTHONPATH=tests:examples" \
+		$(PYTHON) -B tests/bench/bench.py $(ONLY)
 
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 

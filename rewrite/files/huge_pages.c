@@ -60,10 +60,12 @@ bool collapse_huge_page(char *page)
 	uint64_t owed_ns = overdue_ns + sys_clock_ns(CLOCK_MONOTONIC) - began_ns;
 
 	overdue_ns = owed_ns - least(owed_ns, FAIR_NS);
-	/* EAGAIN is a page that was busy for a moment. */
-	if (result == -EAGAIN)
-		overdue_ns += 4 * FAIR_NS;
-	if ((result < 0 && result != -EAGAIN) || overdue_ns > MOST_OVERDUE_NS)
+	/* A page that was busy for a moment, or one unfit mapping, says little of the next. */
+	bool is_excused = result == -EAGAIN || result == -EINVAL;
+
+	if (is_excused)
+		overdue_ns += MOST_OVERDUE_NS / 8;
+	if ((result < 0 && !is_excused) || overdue_ns > MOST_OVERDUE_NS)
 		state = NOT_ON_OFFER;
 	return result == 0;
 }

@@ -2,6 +2,8 @@
  * --prefetch: a helper asks the kernel for a mapped file's pages, ahead of the job's faults. It
  * advises the job's own mapping, so it needs no descriptor and ends when that is unmapped.
  */
+#include <sys/auxv.h>
+
 #include "base/memory_headroom.h"
 #include "base/settings.h"
 #include "base/sys.h"
@@ -15,12 +17,18 @@
 /* The kernel cuts each piece of advice to the device's readahead, which by default is this. */
 #define PIECE (128 * KIB)
 
+struct mapping {
+	char *address;
+	size_t mapped;
+	size_t length; /* of the part that is within the file */
+	uint64_t key;  /* of the file and the offset */
+};
+
 /* A mapping that is being prefetched, or has been and still counts against the headroom. */
 static struct fetch {
 	_Atomic uint32_t owner; /* the process; 0 if it is free */
-	_Atomic size_t length;
-	char *address;
-	uint64_t key; /* of the file and the offset */
+	_Atomic size_t length;	/* that is prefetched */
+	struct mapping mapping;
 	struct helper helper;
 	char *stack; /* mapped once, since a helper cannot unmap its own */
 } fetches[FETCHES];
@@ -33,7 +41,7 @@ static void ask_for_pages(void *argument)
 	const struct fetch *fetch = argument;
 
 	for (size_t done = 0, length; done < (length = fetch->length); done += PIECE)
-		if (SYS(madvise, fetch->address + done, least(PIECE, length - done),
+		if (SYS(madvise, fetch->mapping.address + done, least(PIECE, length - done),
 			MADV_WILLNEED) < 0)
 			return;
 }
@@ -50,13 +58,18 @@ static bool become_planner(uint32_t process)
 	return false;
 }
 
-static bool is_gone(const struct fetch *fetch, const char *new_address, size_t new_length)
+/* Something else may be mapped there by now, so it is not enough that the range is in use. */
+static bool is_gone(const struct fetch *fetch, const struct mapping *new)
 {
-	uintptr_t old = (uintptr_t)fetch->address;
+	uintptr_t start = (uintptr_t)fetch->mapping.address;
+	char buffer[64];
+	struct text path = TEXT_ON(buffer);
+	struct stat link;
 
-	return (old < (uintptr_t)new_address + new_length &&
-		(uintptr_t)new_address < old + fetch->length) ||
-	       SYS(msync, old, fetch->length, MS_ASYNC) == -ENOMEM;
+	text_addf(&path, "/proc/self/map_files/%lx-%lx", start,
+		  start + round_up(fetch->mapping.mapped, getauxval(AT_PAGESZ)));
+	return fetch->mapping.address == new->address ||
+	       SYS(newfstatat, AT_FDCWD, path.data, &link, AT_SYMLINK_NOFOLLOW) < 0;
 }
 
 struct survey {
@@ -65,7 +78,7 @@ struct survey {
 	struct fetch *free;
 };
 
-static struct survey survey(uint32_t process, uint64_t key, const char *address, size_t length)
+static struct survey survey(uint32_t process, const struct mapping *new)
 {
 	struct survey found = { 0 };
 
@@ -73,9 +86,9 @@ static struct survey survey(uint32_t process, uint64_t key, const char *address,
 		/* A forked child has the mappings, but not the helpers. */
 		bool is_running = fetch->owner == process && fetch->helper.running;
 
-		if (fetch->length && is_gone(fetch, address, length))
+		if (fetch->length && is_gone(fetch, new))
 			fetch->length = 0;
-		if (fetch->key == key)
+		if (fetch->mapping.key == new->key)
 			found.same = greatest(found.same, fetch->length);
 		else
 			found.others += fetch->length;
@@ -96,34 +109,34 @@ static bool start(struct fetch *fetch)
 	return false;
 }
 
-static void prefetch(const struct options *options, char *address, size_t length, int fd,
-		     uint64_t key)
+static void prefetch(const struct options *options, int fd, const struct mapping *new)
 {
 	uint32_t process = (uint32_t)SYS(getpid);
 
 	if (!become_planner(process))
 		return;
 
-	struct survey found = survey(process, key, address, length);
+	struct survey found = survey(process, new);
 	/* Half, since a loader makes a copy of what it maps. */
 	uint64_t budget = memory_headroom() / 2;
-	size_t fits = found.free ? least(length, budget - least(budget, found.others)) : 0;
+	size_t fits = found.free ? least(new->length, budget - least(budget, found.others)) : 0;
 
 	if (fits) {
 		found.free->owner = process;
-		found.free->address = address;
-		found.free->key = key;
+		found.free->mapping = *new;
 		found.free->length = fits;
 		if (!options->observe && !start(found.free))
-			fits = found.free->length = 0;
+			fits = 0;
+		found.free->length = fits;
 	}
 	planner = 0;
 	/* safetensors maps each file twice. */
 	if (!found.same)
-		note_file(fd, (struct event){ EVENT_PREFETCHED, .sum = { fits, length - fits } });
+		note_file(fd,
+			  (struct event){ EVENT_PREFETCHED, .sum = { fits, new->length - fits } });
 }
 
-void files_mapped(void *address, size_t length, int protection, int fd, off_t offset)
+void files_mapped(void *address, size_t mapped, int protection, int fd, off_t offset)
 {
 	const struct settings *told = settings();
 	struct stat file;
@@ -133,8 +146,8 @@ void files_mapped(void *address, size_t length, int protection, int fd, off_t of
 		return;
 
 	enum filesystem kind = filesystem_of(fd, &file);
+	size_t length = least(mapped, (size_t)(file.st_size - offset));
 
-	length = least(length, (size_t)(file.st_size - offset));
 	if (!told->options.prefetch) {
 		if (length >= LARGE_FILE && is_behind_page_cache(kind) &&
 		    told->options.reads.mode != READS_OFF)
@@ -146,6 +159,8 @@ void files_mapped(void *address, size_t length, int protection, int fd, off_t of
 
 	uint64_t signals = signals_hold();
 
-	prefetch(&told->options, address, length, fd, mix_key(file_key(&file), (uint64_t)offset));
+	prefetch(&told->options, fd,
+		 &(struct mapping){ address, mapped, length,
+				    mix_key(file_key(&file), (uint64_t)offset) });
 	signals_release(signals);
 }

@@ -6,6 +6,7 @@
 #include "rewrite/files/direct.h"
 #include "rewrite/files/drop_behind.h"
 #include "rewrite/files/helper.h"
+#include "rewrite/files/hints.h"
 #include "rewrite/files/notes.h"
 #include "rewrite/files/storage.h"
 
@@ -37,6 +38,7 @@ static long read_claimed(const struct options *options, struct request *request,
 	long result = buffered_read(request, &destination);
 
 	destination_end(&destination);
+	drop_what_was_hinted(request, outcome.done);
 	if (is_direct(plan.verdict))
 		note_rest(request, outcome, result);
 	request_settle(request, result < 0 ? 0 : (size_t)result);
@@ -97,13 +99,22 @@ static long read_large(const struct settings *told, struct request *request)
 	return NOT_MADE;
 }
 
+/* Programs also pass large buffers for small files, and for sockets. */
+static bool is_large(const struct call *call)
+{
+	struct stat file;
+
+	return call->bytes >= LARGE_REQUEST && glance_at_file(call->fd, &file) &&
+	       (uint64_t)file.st_size >= LARGE_REQUEST;
+}
+
 ssize_t files_read(const struct call *call)
 {
 	const struct settings *told = settings();
 	struct request request;
 	long result = NOT_MADE;
 
-	if (told && call->bytes >= LARGE_REQUEST && reads_are_tuned(&told->options) &&
+	if (told && reads_are_tuned(&told->options) && is_large(call) &&
 	    request_begin(&request, call, O_RDONLY)) {
 		result = read_large(told, &request);
 		request_end(&request);

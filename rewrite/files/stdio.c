@@ -15,6 +15,7 @@
 #define MAGIC_BITS 0xffff0000U
 #define IN_BACKUP 0x100 /* of _flags: it is giving back what ungetc took */
 #define NOT_CANCELLED 2 /* of _flags2: fopen's mode had a "c" */
+#define HEAD_TRIES 3
 
 /* Negative for a stream that has none, or is not glibc's. */
 static int descriptor_of(const FILE *stream)
@@ -65,7 +66,8 @@ static bool buffer_is_bypassed(const FILE *stream)
 
 static size_t block_of(const FILE *stream)
 {
-	return greatest((size_t)(stream->_IO_buf_end - stream->_IO_buf_base), 1);
+	/* One that has yet to be made will divide this. */
+	return stream->_IO_buf_base ? (size_t)(stream->_IO_buf_end - stream->_IO_buf_base) : BUFSIZ;
 }
 
 /* Does what glibc would do next: reads whole blocks, and keeps its idea of the offset true. */
@@ -90,6 +92,17 @@ static size_t read_blocks(const struct stdio_call *call, char *to, size_t bytes)
 	return (size_t)got;
 }
 
+/* Enough that glibc's first parts do not meet the end, which would change the stream's state. */
+static bool has_much_left(const FILE *stream)
+{
+	int fd = descriptor_of(stream);
+	struct stat file;
+
+	return glance_at_file(fd, &file) &&
+	       file.st_size - SYS(lseek, fd, 0, SEEK_CUR) >=
+		       (off_t)greatest(LARGE_REQUEST, (HEAD_TRIES + 1) * block_of(stream));
+}
+
 static size_t read_in_parts(const struct stdio_call *call, size_t bytes)
 {
 	FILE *stream = call->stream;
@@ -97,9 +110,12 @@ static size_t read_in_parts(const struct stdio_call *call, size_t bytes)
 	size_t done = 0;
 	bool is_bypassed = false;
 
+	if (!has_much_left(stream))
+		return call->real_unlocked(to, 1, bytes, stream);
+
 	/* glibc gives what it holds, and reads one block more: that deals with any state it is in.
 	 */
-	for (int tries = 0; tries < 3 && !is_bypassed; tries++) {
+	for (int tries = 0; tries < HEAD_TRIES && !is_bypassed; tries++) {
 		size_t held = (size_t)(stream->_IO_read_end - stream->_IO_read_ptr);
 		size_t head = held + block_of(stream);
 
@@ -164,8 +180,7 @@ size_t files_fread(const struct stdio_call *call)
 	struct stat file;
 
 	if (told && bytes_of(call) >= LARGE_REQUEST && reads_are_tuned(&told->options) &&
-	    glance_at_file(descriptor_of(call->stream), &file) &&
-	    (uint64_t)file.st_size >= LARGE_REQUEST)
+	    glance_at_file(descriptor_of(call->stream), &file))
 		return as_one_call(call, read_in_parts);
 	return call_and_look(call, look_at_read);
 }

@@ -18,7 +18,8 @@ bool glance_at_file(int fd, struct stat *file)
 	long result = SYS(statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
 			  STATX_TYPE | STATX_INO | STATX_SIZE, &brief);
 
-	if (result == -ENOSYS || result == -EPERM)
+	/* An old kernel, or a filter. */
+	if (result < 0 && result != -EBADF)
 		return sys_fstat(fd, file) == 0 && S_ISREG(file->st_mode);
 	*file = (struct stat){
 		.st_dev = device_number(brief.stx_dev_major, brief.stx_dev_minor),

@@ -7,7 +7,7 @@
 #define STREAMS 64U
 /* A thread that takes turns between files is seen less often in each. */
 #define LONGEST_UNSEEN (8 * MIB)
-/* Random access seldom makes this many short steps forward in a row. */
+/* Random access seldom makes this many short steps forward in a row. A large call needs none. */
 #define STEPS 3U
 
 static struct stream streams[STREAMS];
@@ -19,7 +19,9 @@ bool sight(struct sighting *sighting, const struct call *call, ssize_t result, s
 	/* A large buffer on a quiet socket: the next call will do as well, and costs it nothing. */
 	if (result <= 0 || (size_t)result < least(call->bytes, READ_STEP) / 4)
 		return false;
-	*sighting = (struct sighting){ call->fd, .bytes = *unseen };
+	/* The count is of bytes asked for, which earlier calls may not have got. */
+	*sighting =
+		(struct sighting){ call->fd, .bytes = least(*unseen, READ_STEP + (size_t)result) };
 	/* A step of uneven length, or calls that take turns could hide one file from every look. */
 	*unseen = mix_key(++uses, 0) % (least(*unseen, READ_STEP) / 8 + 1);
 	if (!glance_at_file(call->fd, &sighting->file) ||
@@ -69,6 +71,8 @@ struct stream *stream_take(const struct sighting *sighting, const size_t *unseen
 	} else if (stream->steps < STEPS) {
 		stream->steps++;
 	}
+	if (sighting->bytes >= LARGE_REQUEST)
+		stream->steps = STEPS;
 	stream->key = key;
 	stream->last_used = ++uses;
 	stream->position = sighting->position;

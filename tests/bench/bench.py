@@ -7,22 +7,30 @@ import contextlib
 import os
 import platform
 import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import costs
+import device
+import limits
 import loads
 from harness import BUILD, Box
 from quota import NoQuota
 
-SECTIONS = {section.__name__: section for section in costs.SECTIONS + loads.SECTIONS}
+ALL = costs.SECTIONS + loads.SECTIONS + device.SECTIONS + limits.SECTIONS
+SECTIONS = {section.__name__: section for section in ALL}
+IS_GUEST = platform.node() == "guest"
 
 
 def describe_machine():
     huge_pages = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     mode = re.search(r"\[(\w+)\]", huge_pages.read_text())[1] if huge_pages.exists() else "none"
-    print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, transparent huge pages: {mode}")
+    print(
+        f"Linux {platform.release()}, {os.cpu_count()} CPUs, transparent huge pages: {mode}",
+        flush=True,
+    )
 
 
 def main(names):
@@ -30,6 +38,12 @@ def main(names):
         sys.exit(f"{unknown.pop()} is not a section: use {', '.join(SECTIONS)}")
     describe_machine()
     for name in names or SECTIONS:
+        if SECTIONS[name] in limits.SECTIONS and not IS_GUEST:
+            print("\nIn the guest: ", end="", flush=True)
+            subprocess.run(
+                [*os.environ["IN_GUEST"].split(), sys.executable, "-B", __file__, name], check=True
+            )
+            continue
         print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)
         with (
             tempfile.TemporaryDirectory(prefix="dunnage-bench-", dir="/var/tmp") as folder,

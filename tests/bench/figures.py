@@ -1,5 +1,16 @@
 """Taking and printing figures."""
 
+import mmap
+
+from harness import MIB
+
+
+def steady_memory(mib=2560):
+    """A virtual machine's first touch of memory that has lain free is several times slower."""
+    with mmap.mmap(-1, mib * MIB, flags=mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
+
 
 def in_turns(variants, rounds):
     """Calls each variant once a round, starting with another each time. Returns their results."""

@@ -26,6 +26,19 @@ static inline bool holds_data(const char *buffer, size_t length, uint64_t offset
 	return true;
 }
 
+static inline bool is_zero(const char *buffer, size_t length)
+{
+	return !length || (!*buffer && memcmp(buffer, buffer + 1, length - 1) == 0);
+}
+
+#define CHECK_ABORTS(call)                                                                      \
+	do {                                                                                    \
+		int status = 0;                                                                 \
+		if (fork() == 0)                                                                \
+			_exit((call) < 0);                                                      \
+		CHECK(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT); \
+	} while (0)
+
 static inline char *fresh_buffer(size_t size)
 {
 	char *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -13,14 +13,6 @@ static void check_read(ssize_t result, off_t offset)
 	CHECK(result == LARGE && holds_data(buffer, LARGE, offset));
 }
 
-#define CHECK_ABORTS(call)                                                                      \
-	do {                                                                                    \
-		int status = 0;                                                                 \
-		if (fork() == 0)                                                                \
-			_exit((call) < 0);                                                      \
-		CHECK(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT); \
-	} while (0)
-
 int main(void)
 {
 	int data = open_data(O_RDONLY);

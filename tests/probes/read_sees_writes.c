@@ -13,6 +13,6 @@ int main(void)
 	memset(buffer, 1, LARGE);
 	CHECK(pread(fd, buffer, LARGE, 7) == LARGE && memcmp(buffer + 3 * MIB, "dirty", 5) == 0);
 	memset(buffer + 3 * MIB, 0, 5);
-	CHECK(!buffer[0] && memcmp(buffer, buffer + 1, LARGE - 1) == 0);
+	CHECK(is_zero(buffer, LARGE));
 	return 0;
 }

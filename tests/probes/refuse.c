@@ -15,9 +15,9 @@ static const struct {
 	const char *name;
 	unsigned number;
 } calls[] = {
-	CALL(io_uring_setup),	CALL(io_uring_enter), CALL(close_range),
-	CALL(madvise),		CALL(memfd_create),   CALL(mincore),
-	CALL(process_vm_readv), CALL(clone),	      CALL(fallocate),
+	CALL(io_uring_setup), CALL(io_uring_enter), CALL(close_range),	    CALL(madvise),
+	CALL(memfd_create),   CALL(mincore),	    CALL(process_vm_readv), CALL(clone),
+	CALL(fallocate),      CALL(statx),
 };
 
 int main(int argc, char **argv)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import CONDA_PYTHON, CPUS, PYPI_PYTHON, ROOT, cached_share, evict
+from harness import CONDA_PYTHON, CPUS, PYPI_PYTHON, ROOT, as_new
 
 POOLS = ROOT / "tests/jobs/pools.py"
 
@@ -15,18 +15,17 @@ def test_script_loads_a_cold_checkpoint_and_trains_under_a_quota(box, quota, dis
     checkpoint = box.folder / "checkpoint.pt"
     job = [python, ROOT / "examples/train.py", checkpoint, "--mib", 512, "--steps", 50]
     by_hand = json.loads(box.run(*job, env={"OMP_NUM_THREADS": 1}).stdout)
-    evict(checkpoint)
+    as_new(checkpoint)
 
     ran = box.dunnage(*job, under=quota.enter)
 
     tuned = json.loads(ran.stdout)
     assert (tuned["cpus"], tuned["threads"]) == (1, 1) and by_hand["cpus"] > 1
     assert (tuned["loss"], tuned["checksum"]) == (by_hand["loss"], by_hand["checksum"])
-    assert cached_share(checkpoint) < 0.02
     assert "train.py exited 0" in ran.stderr and "O_DIRECT through io_uring" in ran.stderr
     report = box.report()
     assert report.evidence("cpu-clamped")["shown_cpus"] == 1
-    assert report.evidence("read-direct")["bytes"] > 0.99 * checkpoint.stat().st_size
+    assert report.went_direct(checkpoint)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,7 @@
 /* Reading the quota, in each layout that has broken somebody's parser. */
-#include <ftw.h>
-#include <sys/stat.h>
-
-#include "base/cpu_budget.h"
 #include "base/cpu_quota.h"
-#include "base/record_file.h"
-#include "unit.h"
+#include "base/cpu_budget.h"
+#include "tree.h"
 
 #define V2_AT(root, point) "30 25 0:26 " root " " point " rw,nosuid shared:4 - cgroup2 cgroup2 rw\n"
 #define V2 V2_AT("/", "/cg")
@@ -143,33 +139,6 @@ static const struct layout {
 	{ "no /proc", NULL, NULL, { NULL }, 0, CGROUP_UNREADABLE },
 };
 
-static void put(const char *root, const char *name, const char *content)
-{
-	char path[PATH_MAX];
-
-	if (!content)
-		return;
-	snprintf(path, sizeof(path), "%s%s", root, name);
-
-	char *slash = strrchr(path, '/');
-
-	*slash = '\0';
-	assert_int_equal(make_folders(path, 0700), 0);
-	*slash = '/';
-
-	FILE *file = fopen(path, "w");
-
-	assert_non_null(file);
-	fputs(content, file);
-	fclose(file);
-}
-
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
-{
-	(void)info, (void)type, (void)place;
-	return remove(path);
-}
-
 static void check_layout(const struct layout *layout)
 {
 	static struct cpu_quota quota;
@@ -181,7 +150,7 @@ static void check_layout(const struct layout *layout)
 	for (const char *const *file = layout->files; *file; file += 2)
 		put(root, file[0], file[1]);
 	cpu_quota_read(root, &quota);
-	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	remove_tree(root);
 	assert_int_equal(quota.millicpus, layout->millicpus);
 	assert_int_equal(quota.problem, layout->problem);
 	assert_true(!quota.problem == !*quota.file);

@@ -1,0 +1,138 @@
+"""Reading files by other means than a loader, and what is asked of the device."""
+
+import json
+import os
+import resource
+import time
+from statistics import median
+
+from checkpoints import JOB
+from figures import in_turns, show, steady_memory
+from harness import BUILD, MIB, PYPI_PYTHON, as_new, cached_share, warm
+
+READS = BUILD / "bench/reads"
+GIB = 1024 * MIB
+
+
+def make_file(box, gib):
+    path, block = box.folder / f"{gib}.bin", os.urandom(64 * MIB)
+    with path.open("wb") as file:
+        for _ in range(gib * GIB // len(block)):
+            file.write(block)
+    as_new(path)
+    return path
+
+
+def fio_rate(box, path):
+    flags = "--readonly --rw=read --direct=1 --ioengine=io_uring --bs=1M --iodepth=16"
+    ran = box.run("fio", "--name=x", f"--filename={path}", "--output-format=json", *flags.split())
+    return json.loads(ran.stdout)["jobs"][0]["read"]["bw_bytes"] / GIB
+
+
+def rate(box):
+    """a cold read into a fresh buffer, in GiB/s against fio's direct rate"""
+    files = {gib: make_file(box, gib) for gib in (1, 10)}
+    own_mib = []
+
+    def reader(gib, *under):
+        def measure():
+            as_new(files[gib])
+            steady_memory()
+            seconds, kib = box.run(*under, READS, files[gib], "whole").stdout.split()
+            own_mib.append(int(kib) / 1024)
+            return gib / float(seconds)
+
+        return measure
+
+    variants = {}
+    for gib, path in files.items():
+        variants[gib, "fio"] = lambda path=path: fio_rate(box, path)
+        variants[gib, "io_uring"] = reader(gib, box.command)
+        variants[gib, "pread"] = reader(gib, box.command, "--io-uring", "off")
+        variants[gib, "plain"] = reader(gib)
+    rates = {key: median(each) for key, each in in_turns(variants, 7).items()}
+    for (gib, name), each in rates.items():
+        detail, target = f"{each:.2f} against {rates[gib, 'fio']:.2f}", 0.8
+        if name != "fio":
+            ratio = each / rates[gib, "fio"]
+            show(f"{gib} GiB, {name}", ratio, "times", detail, None if name == "plain" else target)
+    show("10 GiB against 1 GiB", rates[10, "io_uring"] / rates[1, "io_uring"], "times")
+    show("our own memory, at most", max(own_mib), "MiB", at_most=16)
+
+
+def small(box):
+    """small reads of 1 GiB, in speed against plain"""
+    path = make_file(box, 1)
+
+    def reads(kib, count):
+        return lambda *under: float(box.run(*under, READS, path, kib, count).stdout)
+
+    def sha256sum(*under):
+        start = time.perf_counter()
+        box.run(*under, "sha256sum", path)
+        return time.perf_counter() - start
+
+    for name, is_cold, job in (
+        ("random 4 KiB", True, reads(4, 5000)),
+        ("random 4 KiB", False, reads(4, 200_000)),
+        ("random 1 MiB", True, reads(1024, 300)),
+        ("random 1 MiB", False, reads(1024, 3000)),
+        ("sha256sum", True, sha256sum),
+        ("sha256sum", False, sha256sum),
+    ):
+
+        def measure(*under, is_cold=is_cold, job=job):
+            (as_new if is_cold else warm)(path)
+            steady_memory()
+            return job(*under)
+
+        variants = {"plain": measure, "dunnage": lambda measure=measure: measure(box.command)}
+        plain, tuned = map(median, in_turns(variants, 5 if job is sha256sum else 15).values())
+        label = f"{name}, {'cold' if is_cold else 'warm'}"
+        show(label, plain / tuned, "times", f"{tuned:.3f} s against {plain:.3f}", at_least=0.95)
+
+
+def traffic(box):
+    """what torch.load of 1 GiB takes from the device, in times the file's size"""
+    box.run(*JOB, "write", 1024, "torch.pt")
+    path, script = (
+        box.folder / "torch.pt",
+        box.write("load.py", "import torch; torch.load('torch.pt')"),
+    )
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node", 4]
+
+    def from_device(*words):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_inblock
+        box.dunnage(PYPI_PYTHON, *words, script)
+        blocks = resource.getrusage(resource.RUSAGE_CHILDREN).ru_inblock - before
+        return blocks * 512 / path.stat().st_size
+
+    from_device(*torchrun)  # PyTorch's own files must be cached.
+    as_new(path)
+    show("4 torchrun ranks", from_device(*torchrun), "times", at_most=1.25)
+    as_new(path)
+    for run, target in (("first", None), ("second", None), ("third", 0.001)):
+        show(f"the {run} run", from_device(), "times", at_most=target)
+
+
+def writes(box):
+    """writing 1 GiB and calling fsync, in speed against plain"""
+    path = box.folder / "written"
+
+    def writer(*under):
+        def measure():
+            path.unlink(missing_ok=True)
+            steady_memory()
+            start = time.perf_counter()
+            box.run(*under, "dd", "if=/dev/zero", f"of={path}", "bs=32M", "count=32", "conv=fsync")
+            return time.perf_counter() - start, cached_share(path)
+
+        return measure
+
+    results = in_turns({"plain": writer(), "": writer(box.command, "--flush-writes", "64M")}, 7)
+    plain, tuned = (median(each[0] for each in runs) for runs in results.values())
+    show("--flush-writes 64M", plain / tuned, "times", f"{tuned:.3f} s against {plain:.3f}")
+    show("  left cached", 100 * max(each[1] for each in results[""]), "%")
+
+
+SECTIONS = [rate, small, traffic, writes]

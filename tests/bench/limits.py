@@ -1,0 +1,50 @@
+"""What takes a disk that can be slowed, or a memory limit. These run in the guest."""
+
+import os
+from statistics import median
+
+from disks import mounted_disk, stream_past_hot_file
+from figures import in_turns, show
+from harness import MIB, PYTHON, cached_share, evict
+
+TOUCH = """if True:
+    import mmap, sys, time
+    start = time.perf_counter()
+    with open(sys.argv[1], "rb") as file:
+        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    pages[:: mmap.PAGESIZE]
+    print(time.perf_counter() - start)
+"""
+
+
+def make_file(path, mib):
+    path.write_bytes(os.urandom(MIB) * mib)
+    evict(path)
+    return path
+
+
+def latency(box):
+    """touching 128 MiB of a cold mapping on a disk with 20 ms of latency, in speed against plain"""
+    with mounted_disk("ext4") as disk:
+        path = make_file(disk.folder / "mapped", 128)
+        disk.delay(20)
+
+        def toucher(*under):
+            return lambda: evict(path) or float(box.run(*under, PYTHON, "-c", TOUCH, path).stdout)
+
+        variants = {"plain": toucher(), "prefetch": toucher(box.command, "--prefetch")}
+        plain, tuned = map(median, in_turns(variants, 3).values())
+    show("--prefetch", plain / tuned, "times", f"{tuned:.1f} s against {plain:.1f}")
+
+
+def eviction(box):
+    """what stays cached of a hot 96 MiB, once 512 MiB have been streamed under a limit of 192"""
+    with mounted_disk("ext4") as disk:
+        hot, stream = make_file(disk.folder / "hot", 96), make_file(disk.folder / "stream", 512)
+        for name, under in (("plain", []), ("dunnage", [box.command])):
+            evict(hot), evict(stream)
+            stream_past_hot_file(box, hot, stream, *under)
+            show(name, 100 * cached_share(hot), "%")
+
+
+SECTIONS = [latency, eviction]

@@ -1,0 +1,169 @@
+"""Run as root in the guest, on a disk of its own."""
+
+import errno
+import os
+from pathlib import Path
+
+import pytest
+from disks import DEVICE, limited, mounted_disk, run, stream_past_hot_file
+from harness import MIB, NOBODY, PYTHON, as_new, cached_share, evict, is_cached, warm
+
+READ = "import os; os.pread(os.open(os.environ['DATA'], os.O_RDONLY), {} << 20, 0)"
+
+
+@pytest.fixture(scope="module", params=["ext4", "xfs"])
+def filesystem(request, product):
+    with mounted_disk(request.param) as disk:
+        run(product / "probes/make_data", env={"DATA": disk.folder / "data"})
+        yield disk
+
+
+@pytest.fixture
+def disk(filesystem):
+    yield filesystem
+    filesystem.load(filesystem.sound)
+    for path in filesystem.folder.glob("own*"):
+        run("rm", "-r", path)
+
+
+@pytest.fixture
+def data(box, disk):
+    as_new(disk.folder / "data")
+    box.env["DATA"] = disk.folder / "data"
+    return disk.folder / "data"
+
+
+@pytest.fixture
+def overlay(disk):
+    """As a container's root is, with the data file in the image."""
+    own = disk.folder / "own"
+    for name in ("image", "upper", "work", "root"):
+        (own / name).mkdir(parents=True)
+    os.link(disk.folder / "data", own / "image/data")
+    options = f"lowerdir={own}/image,upperdir={own}/upper,workdir={own}/work"
+    run("mount", "-t", "overlay", "-o", options, "overlay", own / "root")
+    yield own / "root"
+    run("umount", own / "root")
+
+
+def cause(box):
+    return box.report().finding("read-buffered")["cause"]
+
+
+@pytest.mark.parametrize("family, user", [("calls", {}), ("stdio", NOBODY)], ids=["root", "other"])
+def test_random_calls_do_what_libc_does(box, data, engine, family, user):
+    box.dunnage("--reads", "direct", box.probes / "like_libc", family, 16, 5, **user)
+    evidence = box.report().evidence("read-direct")
+    assert evidence["count"] >= 2 and evidence["engine"] == engine
+
+
+def test_overlay_is_read_direct_when_cold_and_not_when_warm(box, data, overlay):
+    box.env["DATA"] = overlay / "data"
+    box.dunnage("--reads", "direct", box.probes / "like_libc", "calls", 12, 1)
+    assert box.report().evidence("read-direct")["count"] >= 2
+    warm(data)
+    for user in ({}, NOBODY):
+        box.dunnage("--reads", "direct", PYTHON, "-c", READ.format(16), **user)
+        assert cause(box) == "cached"
+
+
+def test_file_of_an_image_has_no_history(box, data, overlay):
+    box.dunnage(PYTHON, "-c", READ.format(16), env={"DATA": overlay / "data"})
+    assert cause(box) == "no-history" and "read-direct" not in box.report().ids
+
+
+def test_write_to_an_overlay_is_flushed(box, overlay):
+    output = f"of={overlay}/written"
+    box.dunnage("--flush-writes", "8M", "dd", "if=/dev/zero", output, "bs=32M", "count=3")
+    assert cached_share(overlay / "written") < 0.15
+
+
+@pytest.mark.parametrize("call, skew", [("read", 0), ("fread", 8)])
+def test_device_error_ends_the_read_where_the_kernel_would(box, disk, data, engine, call, skew):
+    disk.spoil(data, 21 * MIB)
+    job = [box.probes / "read_until_error", call, skew]
+    plain = box.run(*job).stdout
+    assert plain.split() == [str(21 * MIB), str(errno.EIO if call == "fread" else 0)]
+    evict(data)
+    assert box.dunnage("--reads", "direct", *job).stdout == plain
+    assert box.report().evidence("read-direct")["bytes"] > 20 * MIB
+
+
+def test_write_error_is_left_for_the_jobs_fsync(box, disk):
+    path = disk.folder / "own"
+    run("fallocate", "-l", "40M", path)
+    disk.spoil(path, 5 * MIB)
+    script = f"""if True:
+        import os
+        os.write(os.open("{path}", os.O_WRONLY), bytes(40 << 20))
+        try:
+            os.fsync(os.open("{path}", os.O_WRONLY))
+        except OSError as error:
+            print(error.errno)
+    """
+    assert box.dunnage("--flush-writes", "8M", PYTHON, "-c", script).stdout == f"{errno.EIO}\n"
+    assert box.report().evidence("write-flushed")["bytes"] >= 32 * MIB
+
+
+def test_writer_waits_for_a_slow_device(box, disk):
+    disk.delay(100)
+    path = disk.folder / "own"
+    box.dunnage("--flush-writes", "8M", "dd", "if=/dev/zero", f"of={path}", "bs=64M", "count=1")
+    assert cached_share(path) < 0.15
+
+
+def test_slow_device_returns_to_the_cache_within_one_request(box, data, engine):
+    device = os.stat(DEVICE).st_rdev
+    with limited({"io.max": f"{os.major(device)}:{os.minor(device)} rbps={20 * MIB}"}) as enter:
+        box.dunnage(PYTHON, "-c", READ.format(100), under=enter)
+    report = box.report()
+    assert cause(box) == "slow-device" and 0 < report.evidence("read-direct")["bytes"] < 50 * MIB
+    assert cached_share(data) > 50 / 272
+
+
+def test_file_over_half_the_limit_goes_direct_though_it_was_read_before(box, data):
+    job = [PYTHON, "-c", READ.format(16)]
+    box.run(*job)
+    evict(data)
+    with limited({"memory.max": "1G"}) as enter:
+        box.dunnage(*job, under=enter)
+    assert cause(box) == "read-before"
+    evict(data)
+    with limited({"memory.max": "500M"}) as enter:
+        box.dunnage(*job, under=enter)
+    assert box.report().evidence("read-direct")["bytes"] == 16 * MIB
+
+
+def test_stream_larger_than_the_limit_does_not_evict_the_hot_file(box, disk, data):
+    hot = disk.folder / "own"
+    hot.write_bytes(b"h" * 96 * MIB)
+    evict(hot)
+    stream_past_hot_file(box, hot, data)
+    assert cached_share(hot) < 0.2
+    evict(hot), evict(data)
+    stream_past_hot_file(box, hot, data, box.command)
+    assert is_cached(hot) and cached_share(data) < 0.05
+
+
+def test_prefetch_stays_within_the_limit(box, data):
+    script = """if True:
+        import mmap, os, time
+        pages = mmap.mmap(os.open(os.environ["DATA"], os.O_RDWR), 0)
+        while len(os.listdir("/proc/self/task")) > 1:
+            time.sleep(0.1)
+        time.sleep(1)
+    """
+    with limited({"memory.max": "200M"}) as enter:
+        box.dunnage("--prefetch", PYTHON, "-c", script, under=enter)
+    assert 60 / 272 < cached_share(data) < 100 / 272
+
+
+@pytest.mark.parametrize("mode, is_huge", [("never", False), ("madvise", True)])
+def test_hosts_huge_page_setting_is_respected(box, data, mode, is_huge):
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    setting.write_text(mode)
+    try:
+        ran = box.dunnage("--reads", "off", box.probes / "read_into_fresh", 64)
+    finally:
+        setting.write_text("always")
+    assert (int(ran.stdout.split()[0]) > 0) == is_huge

@@ -1,0 +1,76 @@
+"""Real loaders, on real checkpoints."""
+
+import json
+import subprocess
+
+import pytest
+from checkpoints import FILES, JOB, MAPPERS, READERS
+from harness import MIB, PYPI_PYTHON, Box, as_new, cached_share, is_cached
+
+LOAD = "import sys, torch; torch.load(sys.argv[1])"
+
+
+def load_all(box, folder, names, *under):
+    """Yields what each loader says of its file, which starts cold."""
+    server = box.start(*under, *JOB, "load", stdin=subprocess.PIPE, stderr=None)
+    for name in names:
+        as_new(folder / FILES[name])
+        print(name, folder / FILES[name], file=server.stdin, flush=True)
+        yield json.loads(server.stdout.readline())["checksum"]
+    server.communicate()
+
+
+@pytest.fixture(scope="module")
+def checkpoints(disk, product):
+    """Their folder, and the checksum that each loader gives without dunnage."""
+    box = Box(disk / "checkpoints", product)
+    box.folder.mkdir()
+    box.run(*JOB, "write", 288, *set(FILES.values()))
+    return box.folder, dict(zip(FILES, load_all(box, box.folder, FILES), strict=True))
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_loader_reads_direct_and_gets_the_same_bytes(box, checkpoints, name):
+    folder, checksums = checkpoints
+    assert list(load_all(box, folder, [name], box.command)) == [checksums[name]]
+    assert box.report().went_direct(folder / FILES[name])
+
+
+@pytest.mark.parametrize("name", MAPPERS)
+def test_mapped_checkpoint_is_prefetched(box, checkpoints, name):
+    folder, checksums = checkpoints
+    path = folder / FILES[name]
+    assert list(load_all(box, folder, [name], box.command, "--prefetch")) == [checksums[name]]
+    evidence = box.report().evidence("read-prefetched")
+    assert evidence["files"] == [str(path)] and evidence["bytes"] >= path.stat().st_size
+
+
+def test_warm_torch_load_fills_huge_pages(box, checkpoints, huge_pages):
+    path = checkpoints[0] / "torch.pt"
+    box.run(PYPI_PYTHON, "-c", LOAD, path)
+    box.dunnage(PYPI_PYTHON, "-c", LOAD, path)
+    report = box.report()
+    assert report.evidence("read-huge-pages")["bytes"] >= 30 * MIB
+    assert "read-direct" not in report.ids
+
+
+def test_torchrun_ranks_share_one_file_through_the_cache(box, checkpoints):
+    path = checkpoints[0] / "torch.pt"
+    as_new(path)
+    torchrun = [PYPI_PYTHON, "-m", "torch.distributed.run", "--nproc-per-node", 2]
+    box.dunnage(*torchrun, box.write("load.py", LOAD), path)
+    report = box.report()
+    assert "read-direct" not in report.ids and is_cached(path)
+    finding = report.finding("read-buffered")
+    assert (finding["cause"], finding["ranks"]) == ("shared-by-ranks", [0, 1])
+
+
+def test_real_writers_are_flushed_and_write_the_same_files(box, checkpoints):
+    names = ["torch.pt", "array.npy", "arrays.pickle", "weights.safetensors"]
+    box.dunnage("--flush-writes", "16M", *JOB, "write", 288, *names)
+    assert {name: cached_share(box.folder / name) < 0.1 for name in names} == dict.fromkeys(
+        names, True
+    )
+    for name in names[1:]:
+        box.run("cmp", name, checkpoints[0] / name)
+    assert list(load_all(box, box.folder, ["torch.load"])) == [checkpoints[1]["torch.load"]]

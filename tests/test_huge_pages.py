@@ -1,0 +1,60 @@
+"""Faulting a large read's destination in by huge pages."""
+
+import errno
+
+import pytest
+from harness import warm
+
+pytestmark = pytest.mark.usefixtures("huge_pages")
+
+# Of the probe's 64 MiB, up to one huge page is lost at each end.
+MOST_KIB = 60 * 1024
+
+
+def huge_kib(box, *flags, mode=(), **options):
+    ran = box.dunnage(*flags, box.probes / "read_into_fresh", 64, *mode, **options)
+    return int(ran.stdout.split()[0])
+
+
+@pytest.mark.parametrize("cpus", [1, "off"], ids=["alone", "with-helpers"])
+def test_warm_read_fills_huge_pages(box, data, cpus):
+    warm(data)
+    kib = huge_kib(box, "--cpus", cpus)
+    assert kib >= MOST_KIB
+    assert box.report().evidence("read-huge-pages") == {"bytes": kib * 1024, "count": 1}
+
+
+@pytest.mark.parametrize("reads", ["direct", "off"])
+def test_cold_read_fills_huge_pages(box, data, reads):
+    assert huge_kib(box, "--reads", reads) >= MOST_KIB
+
+
+def test_helpers_are_not_needed(box, data):
+    warm(data)
+    env = {"DUNNAGE_CPUS": "off"}
+    refusing = [box.probes / "refuse", errno.EAGAIN, "clone"]
+    ran = box.alone(*refusing, box.probes / "read_into_fresh", 64, env=env)
+    assert int(ran.stdout.split()[0]) >= MOST_KIB
+
+
+@pytest.mark.parametrize("reads", ["direct", "off"])
+@pytest.mark.parametrize(
+    "flags, mode",
+    [(["--huge-pages", "off"], []), ([], ["touched"]), ([], ["no-huge-pages"])],
+    ids=["off", "touched", "refused-by-the-job"],
+)
+def test_memory_keeps_its_small_pages(box, data, reads, flags, mode):
+    assert huge_kib(box, "--reads", reads, *flags, mode=mode) == 0
+    assert "read-huge-pages" not in box.report().ids
+
+
+def test_observe_only_says_so(box, data):
+    assert huge_kib(box, "--observe") == 0
+    assert box.report().finding("read-huge-pages")["severity"] == "note"
+
+
+@pytest.mark.parametrize("probe", ["read_bad_page", "read_shared_offset", "fread_shared_stream"])
+def test_job_cannot_tell_a_warm_read(box, data, probe):
+    warm(data)
+    box.dunnage(box.probes / probe)
+    assert box.report().evidence("read-huge-pages")["bytes"] > 0

@@ -1,0 +1,169 @@
+"""Which large reads go direct, and the reason given for those that do not."""
+
+import os
+import subprocess
+
+import pytest
+from harness import MIB, PYTHON, as_new, cached_share, evict, is_cached, warm
+
+READ = "import os; os.pread(os.open(os.environ['DATA'], os.O_RDONLY | {}), 32 << 20, 0)"
+
+
+def left_buffered(box):
+    report = box.report()
+    assert "read-direct" not in report.ids
+    return report.finding("read-buffered")["cause"]
+
+
+@pytest.fixture
+def huge_file(box, disk):
+    """Larger than any memory, and read before."""
+    path = box.env["DATA"] = box.write("huge", "")
+    os.truncate(path, 1 << 43)
+    os.utime(path, (2, 1))
+    return path
+
+
+@pytest.mark.parametrize("way", ["dunnage", "alone"])
+def test_first_run_goes_direct_the_second_caches_and_the_third_is_warm(box, data, way):
+    run = getattr(box, way)
+    run(box.probes / "read_all")
+    assert box.report().went_direct(data)
+    evict(data)  # If the device proved slow, the first run cached some.
+    run(box.probes / "read_all")
+    assert left_buffered(box) == "read-before" and is_cached(data)
+    run(box.probes / "read_all")
+    assert left_buffered(box) == "cached"
+
+
+@pytest.mark.parametrize(
+    "second_pass",
+    [
+        "load()",
+        "os.wait() if os.fork() else load()",
+        "os.system(f'{sys.executable} {sys.argv[0]} again')",
+    ],
+    ids=["same-process", "forked-worker", "child"],
+)
+def test_file_that_is_read_again_returns_to_the_cache_without_a_record(box, data, second_pass):
+    script = f"""if True:
+        import os, sys, time
+        def load():
+            os.pread(os.open(os.environ["DATA"], os.O_RDONLY), 8 << 20, 0)
+        if sys.argv[1:]:
+            sys.exit(load())
+        load()
+        print(flush=True)
+        sys.stdin.readline()
+        time.sleep(0.05)  # File times are coarse.
+        {second_pass}
+    """
+    env = {"LD_PRELOAD": box.library}
+    job = box.start(PYTHON, box.write("job.py", script), env=env, stdin=subprocess.PIPE)
+    job.stdout.readline()
+    assert cached_share(data) < 0.02
+    job.communicate("\n")
+    assert cached_share(data) > 0.025
+
+
+def test_workers_that_read_one_file_at_once_share_it_through_the_cache(box, data):
+    script = """if True:
+        import os
+        gate, opener = os.pipe()
+        for _ in range(4):
+            if not os.fork():
+                os.close(opener), os.read(gate, 1)
+                with open(os.environ["DATA"], "rb", buffering=0) as file:
+                    while file.read(16 << 20):
+                        pass
+                os._exit(0)
+        os.close(opener)
+        assert not any(os.wait()[1] for _ in range(4))
+    """
+    box.dunnage(PYTHON, "-c", script)
+    assert 0 < box.report().evidence("read-direct")["bytes"] <= data.stat().st_size + 64 * MIB
+    assert is_cached(data)
+
+
+def test_rewritten_file_is_new_again(box, data):
+    script = f'{PYTHON} -c "$0"; sleep 0.05; touch -m $DATA; sleep 0.05; {PYTHON} -c "$0"'
+    box.dunnage("sh", "-c", script, READ.format(0).replace("32 <<", "8 <<"))
+    assert box.report().evidence("read-direct")["count"] == 2
+
+
+@pytest.mark.parametrize("reads", ["auto", "direct"])
+def test_warm_file_stays_buffered(box, data, reads):
+    warm(data)
+    box.dunnage("--reads", reads, box.probes / "read_all")
+    assert left_buffered(box) == "cached" and is_cached(data)
+
+
+def test_file_is_left_to_the_cache_for_the_other_ranks(box, data):
+    ran = box.dunnage(box.probes / "read_all", env={"LOCAL_WORLD_SIZE": 2})
+    assert left_buffered(box) == "shared-by-ranks" and is_cached(data)
+    assert "read-buffered" not in ran.stderr
+    assert box.report().evidence("read-buffered") == {
+        "bytes": data.stat().st_size,
+        "files": [str(data)],
+        "file_bytes": [data.stat().st_size],
+        "file_causes": ["shared-by-ranks"],
+    }
+
+
+def test_reads_direct_overrules_ranks_and_earlier_readers(box, data):
+    for _ in range(2):
+        box.dunnage("--reads", "direct", box.probes / "read_all", env={"LOCAL_WORLD_SIZE": 2})
+        assert box.report().evidence("read-direct")["bytes"] == data.stat().st_size
+
+
+def test_reads_off_leaves_the_file_to_the_cache_in_silence(box, data):
+    box.dunnage("--reads", "off", "--huge-pages", "off", box.probes / "read_all")
+    assert not [name for name in box.report().ids if name.startswith("read-")]
+    assert is_cached(data)
+
+
+def test_small_reads_are_left_to_the_cache(box, data):
+    box.dunnage(box.probes / "read_all", 1)
+    assert left_buffered(box) == "small-reads" and is_cached(data)
+
+
+def test_small_file_is_left_to_the_cache(box, disk):
+    os.truncate(box.write("small", ""), 64 * MIB)
+    box.dunnage(PYTHON, "-c", "open('small', 'rb').read()")
+    assert "read-direct" not in box.report().ids and is_cached(box.folder / "small")
+
+
+def test_file_too_large_to_cache_goes_direct_every_time(box, huge_file):
+    box.dunnage(PYTHON, "-c", "\n".join([READ.format("os.O_NOATIME")] * 3))
+    assert box.report().evidence("read-direct")["bytes"] == 3 * 32 * MIB
+
+
+@pytest.mark.parametrize("option", ["noatime", "strictatime", "ro"])
+def test_mount_that_keeps_no_history_stays_buffered(box, data, option):
+    under = box.in_own_mounts(f"mount --bind {data} {data}; mount -o remount,bind,{option} {data}")
+    box.dunnage(box.probes / "read_all", under=under)
+    assert left_buffered(box) == "no-history" and is_cached(data)
+
+
+def test_descriptor_that_leaves_no_history_stays_buffered(box, data):
+    box.dunnage(PYTHON, "-c", READ.format("os.O_NOATIME"))
+    assert left_buffered(box) == "no-history"
+
+
+def test_file_in_memory_is_never_read_direct(box, data):
+    under = box.in_own_mounts(f"mkdir m; mount -t tmpfs m m; cp {data} m/data")
+    job = [box.probes / "like_libc", "calls", 30, 6]
+    box.dunnage("--reads", "direct", *job, under=under, env={"DATA": "m/data"})
+    assert left_buffered(box) == "filesystem"
+
+
+def test_each_file_has_its_own_reason(box, data):
+    os.truncate(box.write("mapped", ""), 300 * MIB)
+    as_new(box.folder / "mapped")
+    warm(data)
+    script = "import mmap; file = open('mapped', 'r+b'); mmap.mmap(file.fileno(), 0)\n"
+    box.dunnage(PYTHON, "-c", script + READ.format(0))
+    finding = box.report().finding("read-buffered")
+    assert finding["evidence"]["files"] == [str(box.folder / "mapped"), str(data)]
+    assert finding["evidence"]["file_causes"] == ["mapped", "cached"]
+    assert finding["severity"] == "note" and "--prefetch" in finding["fixes"]["code"]
