@@ -8,9 +8,11 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/filesystem.h"
 #include "report/say.h"
 #include "report/sidecar.h"
 
@@ -87,31 +89,56 @@ int explain_exec_failure(const char *command, int error)
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-/* Regular files stay: closing one would release a POSIX lock that was taken for the job. */
-static void drop_if_inherited_stream(int fd, void *unused)
+/* Closing a file releases a POSIX lock that was taken on it for the job, before we were run. */
+static bool may_hold_posix_lock(int fd)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	struct statfs info;
+
+	/* Asking a lock server could stall us. */
+	if (fstatfs(fd, &info) != 0 || filesystem_kind(&info) == FILESYSTEM_NETWORK ||
+	    filesystem_kind(&info) == FILESYSTEM_OTHER)
+		return true;
+	/* Unlike F_GETLK, this sees the locks of our own process. */
+	return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+static void drop_if_inherited(int fd, void *unused)
 {
 	struct stat info;
 
 	(void)unused;
 	if (fd == STDERR_FILENO || fcntl(fd, F_GETFD) != 0 || fstat(fd, &info) != 0 ||
-	    S_ISREG(info.st_mode))
+	    (S_ISREG(info.st_mode) && may_hold_posix_lock(fd)))
 		return;
 	close(fd);
 }
 
-void drop_inherited_streams(void)
+void drop_inherited_descriptors(void)
 {
-	for_each_descriptor(drop_if_inherited_stream, NULL);
+	for_each_descriptor(drop_if_inherited, NULL);
+}
+
+bool signal_is_pending(int signal)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 && sigismember(&pending, signal);
 }
 
 void suffer(int signal)
 {
+	bool is_stop = signal == SIGSTOP || is_job_control_stop(signal);
+	pid_t self = getpid();
 	sigset_t only;
 
 	sigemptyset(&only);
 	sigaddset(&only, signal);
 	sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
-	kill(getpid(), signal);
+	/* Raising a stop discards a pending SIGCONT, so nothing may come between these two. */
+	if (is_stop && signal_is_pending(SIGCONT))
+		return;
+	kill(self, signal);
 	sigprocmask(SIG_UNBLOCK, &only, NULL);
 	sigprocmask(SIG_BLOCK, &only, NULL);
 }

@@ -28,10 +28,20 @@ int child_release(const struct child *child);
 /* Says why the command cannot run, and returns the exit status for that. */
 int explain_exec_failure(const char *command, int error);
 
-/* Closes the inherited pipes, sockets and terminals, stderr aside: their peers wait for that. */
-void drop_inherited_streams(void);
+/* Closes what was inherited, stderr aside: a pipe's reader or a flock's next owner waits for it. */
+void drop_inherited_descriptors(void);
 
-/* Raises a signal with its default action, and blocks it again if we are still there. */
+bool signal_is_pending(int signal);
+
+static inline bool is_job_control_stop(int signal)
+{
+	return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+/*
+ * Raises a signal with its default action, and blocks it again if we are still there. A stop is
+ * called off if a SIGCONT has come.
+ */
 void suffer(int signal);
 
 __attribute__((noreturn)) void exit_as(int wait_status);

@@ -180,10 +180,11 @@ static int launch_job(const struct settings *told, char **command)
 
 	struct sidecar publisher = publisher_start(store);
 
-	drop_inherited_streams();
+	int status = 0;
 
-	int status = supervise(child.pid, &witnesses, tick, &launch);
-
+	drop_inherited_descriptors();
+	supervise(child.pid, &witnesses, tick, &launch);
+	waitpid(child.pid, &status, 0);
 	record_end(&launch, status);
 	sum_up(&launch, publisher_finish(&publisher, store));
 	exit_as(status);

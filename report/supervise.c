@@ -12,7 +12,9 @@
 struct watch {
 	pid_t command;
 	struct witnesses *witnesses;
+	pid_t parent; /* 0 if it is outside our PID namespace */
 	pid_t waker;
+	bool has_passed_stop; /* on to the command, since the last SIGCONT */
 };
 
 /* News of a child, a write of ours that failed, or the waker's call. */
@@ -24,24 +26,74 @@ static bool is_about_ourselves(const struct watch *watch, const siginfo_t *signa
 	       (signal->si_pid == getpid() || signal->si_pid == watch->waker);
 }
 
-static void pass_on(const struct watch *watch, const siginfo_t *signal)
+static void send_copy(pid_t to, const siginfo_t *signal)
 {
-	if (is_about_ourselves(watch, signal))
-		return;
-	if (!was_sent_to_group(watch->witnesses, signal)) {
-		if (signal->si_code == SI_QUEUE)
-			sigqueue(watch->command, signal->si_signo, signal->si_value);
-		else
-			kill(watch->command, signal->si_signo);
-		return;
-	}
+	if (signal->si_code == SI_QUEUE)
+		sigqueue(to, signal->si_signo, signal->si_value);
+	else
+		kill(to, signal->si_signo);
+}
 
+static bool is_from_command(const struct watch *watch, const siginfo_t *signal)
+{
+	int code = signal->si_code;
+
+	return (code == SI_USER || code == SI_QUEUE || code == SI_TKILL) &&
+	       signal->si_pid == watch->command;
+}
+
+/* The command took us for its parent. In doubt nothing is sent: `kill 0` must not go up. */
+static void pass_up(const struct watch *watch, const siginfo_t *signal, enum aim aim)
+{
+	if (aim == AIMED_AT_LAUNCHER && getppid() == watch->parent)
+		send_copy(watch->parent, signal);
+}
+
+static void pass_down(struct watch *watch, const siginfo_t *signal, enum aim aim)
+{
+	int number = signal->si_signo;
 	pid_t group = getpgid(watch->command);
+	/* The group's SIGCONT may have reached the command before the stop that we passed on. */
+	bool is_owed = number == SIGCONT && watch->has_passed_stop;
 
 	/* It has left our group, as timeout does. Without us it would have led the one signalled.
 	 */
-	if (group != getpgrp())
-		kill(group == watch->command ? -group : watch->command, signal->si_signo);
+	if (aim == AIMED_AT_GROUP && group != getpgrp())
+		kill(group == watch->command ? -group : watch->command, number);
+	/* In doubt too, since a signal that arrives twice is better than one that is lost. */
+	else if (aim != AIMED_AT_GROUP || is_owed)
+		send_copy(watch->command, signal);
+	if (number == SIGCONT)
+		watch->has_passed_stop = false;
+	else if (aim != AIMED_AT_GROUP && is_job_control_stop(number))
+		watch->has_passed_stop = true;
+}
+
+static void pass_on(struct watch *watch, const siginfo_t *signal)
+{
+	if (is_about_ourselves(watch, signal))
+		return;
+
+	enum aim aim = aim_of(watch->witnesses, signal);
+
+	/* Where we are PID 1, the command would have been, and `kill 1` would have reached it. */
+	if (is_from_command(watch, signal) && watch->parent)
+		pass_up(watch, signal, aim);
+	else
+		pass_down(watch, signal, aim);
+}
+
+/* All that are pending: a SIGCONT among them makes a stop old news. */
+static void pass_on_signals(struct watch *watch, uint64_t patience_ns)
+{
+	struct timespec timeout = { (time_t)(patience_ns / NS_PER_S),
+				    (long)(patience_ns % NS_PER_S) };
+	siginfo_t signal;
+	sigset_t all;
+
+	sigfillset(&all);
+	for (; sigtimedwait(&all, &signal, &timeout) > 0; timeout = (struct timespec){ 0 })
+		pass_on(watch, &signal);
 }
 
 /* A stopped launcher cannot notice that somebody has continued or killed the command alone. */
@@ -95,32 +147,22 @@ static bool tend_children(struct watch *watch)
 	}
 }
 
-int supervise(pid_t command, struct witnesses *witnesses, void (*tick)(void *context),
-	      void *context)
+void supervise(pid_t command, struct witnesses *witnesses, void (*tick)(void *context),
+	       void *context)
 {
-	struct watch watch = { .command = command, .witnesses = witnesses };
-	uint64_t next_tick = sys_clock_ns(CLOCK_MONOTONIC) + NS_PER_S;
-	int status = 0;
-	sigset_t all;
+	struct watch watch = { .command = command, .witnesses = witnesses, .parent = getppid() };
+	uint64_t next_tick = sys_clock_ns(CLOCK_MONOTONIC) + TICK_NS;
 
-	sigfillset(&all);
 	while (!tend_children(&watch)) {
 		uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
-		siginfo_t signal;
 
 		if (now >= next_tick) {
 			tick(context);
-			next_tick = now + NS_PER_S;
+			next_tick = now + TICK_NS;
 		}
-
-		uint64_t left = next_tick - now;
-		struct timespec timeout = { (time_t)(left / NS_PER_S), (long)(left % NS_PER_S) };
-
-		/* All that are pending: a SIGCONT among them makes a stop old news. */
-		for (; sigtimedwait(&all, &signal, &timeout) > 0; timeout = (struct timespec){ 0 })
-			pass_on(&watch, &signal);
+		pass_on_signals(&watch, next_tick - now);
 	}
+	/* Its last act may have been to signal its parent. */
+	pass_on_signals(&watch, 0);
 	witnesses_stop(witnesses);
-	waitpid(command, &status, 0);
-	return status;
 }

@@ -3,6 +3,8 @@
 
 #include "report/witness.h"
 
-/* Calls `tick` about once a second. Stops the witnesses, and returns the command's wait status. */
-int supervise(pid_t command, struct witnesses *witnesses, void (*tick)(void *context),
-	      void *context);
+#define TICK_NS NS_PER_S
+
+/* Calls `tick` about once a second. Ends with the witnesses stopped and the command unreaped. */
+void supervise(pid_t command, struct witnesses *witnesses, void (*tick)(void *context),
+	       void *context);

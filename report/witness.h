@@ -19,5 +19,10 @@ struct witnesses {
 struct witnesses witnesses_start(pid_t command);
 void witnesses_stop(struct witnesses *witnesses);
 
-/* False in any doubt, since a signal that arrives twice is better than one that is lost. */
-bool was_sent_to_group(const struct witnesses *witnesses, const siginfo_t *signal);
+enum aim {
+	AIMED_AT_LAUNCHER,
+	AIMED_AT_GROUP,
+	AIM_UNKNOWN, /* it was sent to each process in turn, or a witness did not answer */
+};
+
+enum aim aim_of(const struct witnesses *witnesses, const siginfo_t *signal);

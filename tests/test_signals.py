@@ -1,24 +1,43 @@
 """Each signal reaches the command once, and job control works, as without the launcher."""
 
+import ctypes
 import fcntl
 import os
 import re
 import select
 import signal
+import subprocess
 import termios
 import time
-from signal import SIGCONT, SIGHUP, SIGINT, SIGRTMIN, SIGSTOP, SIGTERM, SIGUSR1
+from pathlib import Path
+from signal import SIGCONT, SIGHUP, SIGINT, SIGRTMIN, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1
 
 import pytest
 from harness import PYTHON, process_state, wait_until
+
+# As a shell starts a job. In a session of its own, the kernel would ignore SIGTSTP.
+AS_A_JOB = {"start_new_session": False, "preexec_fn": os.setpgrp}
+
+
+def is_pending(pid, number):
+    mask = re.search(r"ShdPnd:\s*(\w+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return int(mask, 16) >> (number - 1) & 1
 
 
 class SignalLog:
     """A command with one worker. Both print the signals that they get."""
 
-    def __init__(self, box, *words):
-        self.launcher = box.start(box.command, "--quiet", box.probes / "signal_log", *words)
+    def __init__(self, box, *words, **options):
+        probe = box.probes / "signal_log"
+        self.launcher = box.start(box.command, "--quiet", probe, *words, **options)
         self.command = int(self.launcher.stdout.readline().split()[1])
+
+    def witnesses(self):
+        """The one inside the group, then the one outside."""
+        pid = self.launcher.pid
+        children = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+        inside, outside = sorted(set(children) - {self.command}, key=lambda w: os.getpgid(w) != pid)
+        return inside, outside
 
     def lines(self, count):
         return sorted(self.launcher.stdout.readline().strip() for _ in range(count))
@@ -60,14 +79,92 @@ def test_queued_signals_to_group_and_launcher_all_arrive(box):
 
 def test_signal_is_not_lost_when_the_witnesses_are_gone(box):
     log = SignalLog(box)
-    with open(f"/proc/{log.launcher.pid}/task/{log.launcher.pid}/children") as listing:
-        witnesses = set(map(int, listing.read().split())) - {log.command}
-    assert witnesses
-    for pid in witnesses:
+    for pid in log.witnesses():
         os.kill(pid, signal.SIGKILL)
     log.launcher.send_signal(SIGUSR1)
     assert log.lines(1) == [f"command {SIGUSR1:d}"]
     assert log.rest() == ""
+
+
+def test_command_dies_with_a_launcher_that_has_lost_its_witnesses(box):
+    log = SignalLog(box)
+    for pid in log.witnesses():
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda pid=pid: not process_state(pid))
+    log.launcher.kill()
+    try:
+        wait_until(lambda: not process_state(log.command))
+    finally:
+        os.killpg(log.launcher.pid, signal.SIGKILL)
+
+
+def test_signal_to_each_process_but_the_command_still_reaches_it(box):
+    """As from a pkill that matches only ours. To the witness inside, it looks like the group's."""
+    log = SignalLog(box)
+    for pid in (*log.witnesses(), log.launcher.pid):
+        os.kill(pid, SIGUSR1)
+    assert log.rest() == f"command {SIGUSR1:d}\n"
+
+
+def test_queued_value_survives(box):
+    log = SignalLog(box)
+    assert ctypes.CDLL(None).sigqueue(log.launcher.pid, SIGRTMIN, ctypes.c_void_p(4711)) == 0
+    assert log.lines(1) == ["value 4711"]
+    assert log.rest() == ""
+
+
+PARENT = """if True:
+    import signal, subprocess, sys
+    signal.signal(signal.SIGUSR1, lambda *_: print("parent", flush=True))
+    sys.exit(subprocess.call(sys.argv[1:], start_new_session=True))
+"""
+
+
+@pytest.mark.parametrize("then", ["sleep 0.3", ":"], ids=["goes-on", "ends"])
+def test_signal_from_the_command_to_its_parent_goes_to_the_launchers(box, then):
+    ran = box.dunnage("sh", "-c", f"kill -USR1 $PPID; {then}", under=[PYTHON, "-c", PARENT])
+    assert ran.stdout == "parent\n"
+
+
+def test_signal_from_the_command_to_its_group_stays_there(box):
+    script = "trap 'echo command' USR1; kill -USR1 0; sleep 0.3"
+    assert box.dunnage("sh", "-c", script, under=[PYTHON, "-c", PARENT]).stdout == "command\n"
+
+
+def test_signal_to_a_stopped_group_arrives_once(box):
+    log = SignalLog(box, **AS_A_JOB)
+    os.killpg(log.launcher.pid, SIGTSTP)
+    wait_until(lambda: process_state(log.launcher.pid) == "T")
+    os.killpg(log.launcher.pid, SIGUSR1)
+    time.sleep(2.5)  # Longer than a witness remembers while the launcher runs.
+    os.killpg(log.launcher.pid, SIGCONT)
+    assert log.lines(2) == [f"command {SIGUSR1:d}", f"worker {SIGUSR1:d}"]
+    assert log.rest() == ""
+
+
+def test_sigcont_while_the_launcher_prepares_to_stop_is_not_lost(box):
+    script = "echo $PPID $$; exec sleep 100"
+    words = [box.probes / "continue_at_fork", box.command, "sh", "-c", script]
+    job = box.start(*words, stdin=subprocess.PIPE)
+    launcher, command = map(int, job.stdout.readline().split())
+    try:
+        print(file=job.stdin, flush=True)
+        assert job.stdout.readline() == "continued\n"
+        wait_until(lambda: "T" not in (process_state(command), process_state(launcher)))
+    finally:
+        os.killpg(launcher, signal.SIGKILL)
+
+
+def test_sigcont_to_the_group_undoes_a_stop_that_it_overtook(box):
+    log = SignalLog(box, **AS_A_JOB)
+    # The launcher holds each signal back while it waits for this witness.
+    os.kill(log.witnesses()[1], SIGSTOP)
+    log.launcher.send_signal(SIGTSTP)
+    wait_until(lambda: not is_pending(log.launcher.pid, SIGTSTP))
+    os.killpg(log.launcher.pid, SIGCONT)
+    wait_until(lambda: not is_pending(log.launcher.pid, SIGCONT))
+    log.launcher.terminate()
+    assert log.launcher.wait(20) == 0
 
 
 def test_sigterm_ends_a_job_that_does_not_handle_it(box):

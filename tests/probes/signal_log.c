@@ -28,7 +28,9 @@ int main(int argc, char **argv)
 		printf("ready %d\n", getpid());
 	for (int signal = 0; signal != SIGTERM;) {
 		signal = sigwaitinfo(&set, &info);
-		if (signal > 0 && signal != SIGTERM)
+		if (signal > 0 && info.si_code == SI_QUEUE)
+			printf("value %d\n", info.si_value.sival_int);
+		else if (signal > 0 && signal != SIGTERM)
 			printf("%s %d\n", worker ? "command" : "worker", signal);
 	}
 	if (worker) {
