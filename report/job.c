@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/ranks.h"
 #include "base/sys.h"
 #include "report/say.h"
 
@@ -19,14 +20,46 @@ static void add_rank(struct rank_list *list, int rank)
 	list->items[at] = rank;
 }
 
-static void add_ranks(struct rank_list *list, const struct record *record, uint64_t kinds)
+/*
+ * A torchrun that srun started has a rank from Slurm. It gives itself away by claiming to be alone
+ * on a node where others say that they are several.
+ */
+static int agents_rank(const struct record *record)
 {
+	int alone = NO_RANK;
+	bool are_several = false;
+
 	for (size_t i = 0; i < RECORD_EVENTS; i++) {
 		union event_key key = { .bits = record->events[i].key };
 
-		if (key.rank >= 0 && key.kind && key.kind < RECORD_KINDS && kinds & KIND(key.kind))
+		if (key.kind != EVENT_RANK || key.rank < 0)
+			continue;
+		are_several |= record->events[i].peak[0] > 1;
+		if (record->events[i].peak[0] == 1)
+			alone = key.rank;
+	}
+	return are_several ? alone : NO_RANK;
+}
+
+static void add_ranks(struct rank_list *list, const struct record *record, uint64_t kinds)
+{
+	int agent = agents_rank(record);
+
+	for (size_t i = 0; i < RECORD_EVENTS; i++) {
+		union event_key key = { .bits = record->events[i].key };
+
+		if (key.rank >= 0 && key.rank != agent && key.kind && key.kind < RECORD_KINDS &&
+		    kinds & KIND(key.kind))
 			add_rank(list, key.rank);
 	}
+}
+
+struct rank_list ranks_in(const struct record *record)
+{
+	struct rank_list list = { 0 };
+
+	add_ranks(&list, record, UINT64_MAX);
+	return list;
 }
 
 static struct node *node_named(struct node_list *list, const char *host)
@@ -103,7 +136,7 @@ static int gravity(const struct run *run)
 static uint64_t last_seen_ns(const struct run *run)
 {
 	const struct record *record = run->record;
-	uint64_t last = greatest(record->header.end_ns, record->header.alive_ns);
+	uint64_t last = run->alive_ns;
 
 	if (run->state == RUN_RUNNING)
 		return sys_clock_ns(CLOCK_REALTIME);

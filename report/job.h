@@ -47,5 +47,8 @@ struct job {
 struct job job_merge(const struct run *runs, size_t count);
 void job_free(struct job *job);
 
+/* The caller frees the items. */
+struct rank_list ranks_in(const struct record *record);
+
 /* NULL beyond the last one. */
 const char *command_word(const struct record_header *header, size_t index);

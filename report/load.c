@@ -29,6 +29,7 @@ void run_describe(struct run *run, const struct record_header *header)
 	run->job[sizeof(run->job) - 1] = '\0';
 	run->id = header->id;
 	run->start_ns = header->start_ns;
+	run->alive_ns = greatest(header->end_ns, header->alive_ns);
 	run->state = state_of(header);
 }
 

@@ -17,6 +17,7 @@ struct run {
 	char job[sizeof(((struct record_header *)NULL)->job)];
 	uint64_t id;
 	uint64_t start_ns;
+	uint64_t alive_ns; /* its end, or its last sign of life */
 	enum run_state state;
 	struct record *record; /* a private copy, after run_load */
 };

@@ -9,6 +9,7 @@
 #include "report/folders.h"
 #include "report/render.h"
 #include "report/say.h"
+#include "report/supervise.h"
 
 static bool parse_wants_json(int argc, char **argv)
 {
@@ -59,6 +60,52 @@ static size_t load_newest_job(struct runs *runs)
 	return loaded;
 }
 
+/* A killed launcher may have lived until its next tick. Without one, nobody saw the end. */
+static bool ended_before(const struct run *run, uint64_t when_ns)
+{
+	if (run->state == RUN_RUNNING || run->state == RUN_ENDED)
+		return false;
+	return run->alive_ns + (run->state == RUN_ABRUPT ? TICK_NS : 0) < when_ns;
+}
+
+static bool are_same_ranks(const struct rank_list *a, const struct rank_list *b)
+{
+	return a->count == b->count &&
+	       (!a->count || memcmp(a->items, b->items, a->count * sizeof(*a->items)) == 0);
+}
+
+/* Whether one of the first `count` runs, whose ranks these are, did this one's work again. */
+static bool is_superseded(const struct run *run, const struct rank_list *its_ranks,
+			  const struct run *runs, const struct rank_list *ranks, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ended_before(run, runs[i].start_ns) && are_same_ranks(its_ranks, &ranks[i]) &&
+		    strcmp(run->record->header.host, runs[i].record->header.host) == 0)
+			return true;
+	return false;
+}
+
+/* A requeued job keeps its id. Moves the runs that still count to the front, and counts them. */
+static size_t drop_superseded(struct run *newest_first, size_t count)
+{
+	FREED struct rank_list *ranks = must(calloc(count, sizeof(*ranks)));
+	size_t kept = 0;
+
+	for (struct run *run = newest_first; run < newest_first + count; run++) {
+		struct rank_list its_ranks = ranks_in(run->record);
+
+		if (is_superseded(run, &its_ranks, newest_first, ranks, kept)) {
+			free(its_ranks.items);
+			continue;
+		}
+		ranks[kept] = its_ranks;
+		swap(run, &newest_first[kept++]);
+	}
+	for (size_t i = 0; i < kept; i++)
+		free(ranks[i].items);
+	return kept;
+}
+
 int report_command(int argc, char **argv)
 {
 	bool wants_json = parse_wants_json(argc, argv);
@@ -80,7 +127,7 @@ int report_command(int argc, char **argv)
 		die("there is no readable record in %s%s.", argv[optind],
 		    optind + 1 < argc ? " or the other folders" : "");
 
-	struct job job = job_merge(runs.items, count);
+	struct job job = job_merge(runs.items, drop_superseded(runs.items, count));
 
 	(wants_json ? render_json : render_report)(&job);
 	job_free(&job);

@@ -8,10 +8,8 @@
 #include "base/record_file.h"
 #include "base/sys.h"
 #include "report/folders.h"
-#include "report/load.h"
+#include "report/prune.h"
 #include "report/say.h"
-
-#define KEPT_RUNS 20
 
 static void copy_command(struct record_header *header, char **command)
 {
@@ -119,19 +117,6 @@ int store_publish(const struct store *store)
 	if (error)
 		unlink(draft);
 	return error;
-}
-
-static void prune(const char *folder)
-{
-	struct runs runs = { 0 };
-	size_t kept = 0;
-
-	runs_find(&runs, folder, false);
-	runs_sort_newest_first(&runs);
-	for (size_t i = 0; i < runs.count; i++)
-		if (runs.items[i].state != RUN_RUNNING && ++kept > KEPT_RUNS)
-			unlink(runs.items[i].path);
-	runs_free(&runs);
 }
 
 void store_tidy(const struct store *store)

@@ -20,6 +20,11 @@ def test_json_has_the_documented_shape(box):
     report, host = box.report(), socket.gethostname()
     assert report["job"].pop("seconds") >= 0
     assert report["findings"][0].pop("summary") and report.evidence("cpu-clamped").pop("real_cpus")
+    # These two depend on the cgroup that the tests run in.
+    quota = report.evidence("cpu-clamped").pop("quota_cpus", None)
+    assert set(report["findings"][0].pop("fixes")) == (
+        {"docker", "kubernetes", "slurm"} if quota else set()
+    )
     assert report == {
         "schema": 1,
         "job": {
@@ -39,7 +44,6 @@ def test_json_has_the_documented_shape(box):
                 "hosts": [host],
                 "ranks": [5],
                 "evidence": {"shown_cpus": 1, "asked_by": ["nproc"]},
-                "fixes": {},
             }
         ],
     }
@@ -85,6 +89,35 @@ def test_report_takes_the_last_run_and_old_ones_are_pruned(box):
     assert len(list(box.records.iterdir())) == 20
 
 
+def test_job_with_many_launchers_keeps_all_its_records(box):
+    for rank in range(32):
+        env = {"SLURM_JOB_ID": 8, "SLURM_PROCID": rank}
+        box.dunnage("test", rank, "!=", 0, env=env, status=int(rank == 0))
+    report = box.report()
+    assert report["nodes"][0]["ranks"] == list(range(32)) and report["job"]["exit_status"] == 1
+
+
+def test_long_job_outlives_the_pruning_of_later_ones(box):
+    box.dunnage("--job", "long", "false", env={"RANK": 0}, status=1)
+    words = [box.command, "--job", "long", "sh", "-c", "echo; cat"]
+    job = box.start(*words, env={"RANK": 1}, stdin=subprocess.PIPE)
+    job.stdout.readline()
+    records = list(box.records.iterdir())
+    for _ in range(21):
+        box.dunnage("true")
+    job.communicate()
+    assert box.report(*records)["nodes"][0]["ranks"] == [0, 1]
+
+
+def test_records_of_a_reused_id_are_bounded(box):
+    box.dunnage("--job", "same", "true")
+    [record] = box.records.iterdir()
+    for number in range(1010):
+        os.link(record, box.records / f"{number}.dunnage")
+    box.dunnage("--job", "same", "true")
+    assert len(list(box.records.iterdir())) == 1000
+
+
 def test_given_folder_is_never_pruned(box):
     for _ in range(23):
         box.dunnage("--dir", "a/b", "--cpus", 1, "sh", "-c", "cd /; nproc")
@@ -103,6 +136,38 @@ def test_records_of_one_job_are_merged(box):
     for rank, job in enumerate(["other", "ours", "ours"]):
         box.dunnage("--cpus", 1, "nproc", env={"SLURM_JOB_ID": job, "SLURM_PROCID": rank})
     assert box.report().finding("cpu-clamped")["ranks"] == [1, 2]
+
+
+@pytest.mark.parametrize("env", [{}, {"SLURM_PROCID": 4}], ids=["no-rank", "same-rank"])
+def test_second_try_of_a_job_supersedes_the_first(box, env):
+    box.dunnage("--job", 7, "false", env=env, status=1)
+    box.dunnage("--job", 7, "true", env=env)
+    assert box.report()["job"]["exit_status"] == 0
+
+
+def test_run_that_overlaps_an_older_one_does_not_supersede_it(box):
+    script = "echo; read line; exit 3"
+    first = box.start(box.command, "--job", 7, "sh", "-c", script, stdin=subprocess.PIPE)
+    first.stdout.readline()
+    box.dunnage("--job", 7, "true")
+    first.communicate()
+    assert box.report()["job"]["exit_status"] == 3
+
+
+def test_run_on_another_host_does_not_supersede_an_older_one(box):
+    box.dunnage("--job", 7, "false", status=1)
+    [record] = box.records.iterdir()
+    host = socket.gethostname().encode().ljust(128, b"\0")
+    record.write_bytes(record.read_bytes().replace(host, b"elsewhere".ljust(128, b"\0"), 1))
+    box.dunnage("--job", 7, "true")
+    report = box.report()
+    assert report["job"]["exit_status"] == 1 and len(report["nodes"]) == 2
+
+
+def test_torchrun_that_srun_started_is_no_rank(box):
+    script = "for rank in 2 3; do RANK=$rank LOCAL_WORLD_SIZE=2 env true; done"
+    box.dunnage("sh", "-c", script, env={"SLURM_PROCID": 1, "SLURM_TASKS_PER_NODE": "1(x2)"})
+    assert box.report()["nodes"][0]["ranks"] == [2, 3]
 
 
 def test_library_alone_shares_one_record_and_only_when_it_has_news(box):
