@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from harness import CPUS, NOBODY, PYTHON, needs_root, needs_two_cpus, system_library
+from harness import CPUS, NOBODY, PYTHON, as_new, needs_root, needs_two_cpus, system_library
 
 pytestmark = needs_two_cpus
 
@@ -86,6 +86,34 @@ def test_program_linked_with_asan_starts(box):
     program = box.compile(COUNT, "-fsanitize=address", compiler="gcc")
     ran = box.dunnage("--cpus", 1, program, env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert ran.stdout == "1\n"
+
+
+def test_program_linked_with_tsan_runs(box, data):
+    source = """
+        #include <fcntl.h>
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        static void *work(void *buffer) {
+            long length = read(open(getenv("DATA"), O_RDONLY), buffer, 32 << 20);
+            printf("%ld %ld\\n", sysconf(_SC_NPROCESSORS_ONLN), length >> 20);
+            return NULL;
+        }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, NULL, work, malloc(32 << 20));
+            return pthread_join(thread, NULL);
+        }
+    """
+    program = box.compile(source, "-fsanitize=thread", "-pthread", compiler="gcc")
+    plain = box.start(program)
+    if plain.wait():
+        pytest.skip(f"ThreadSanitizer does not work on this kernel: {plain.stderr.read()}")
+    as_new(data)
+    ran = box.dunnage("--quiet", "--cpus", 1, "--reads", "direct", program)
+    assert (ran.stdout, ran.stderr) == ("1 32\n", "")
+    assert {"cpu-clamped", "read-direct"} <= set(box.report().ids)
 
 
 @pytest.mark.parametrize("ending", ["os._exit(0)", "os.kill(os.getpid(), 9)"])
