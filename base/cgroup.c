@@ -1,4 +1,4 @@
-/* Finding this process's cgroup, and its visible ancestors, in v1, v2 and hybrid layouts. */
+/* Finding a process's cgroup, and its visible ancestors, in v1, v2 and hybrid layouts. */
 #include "base/cgroup.h"
 
 #include <limits.h>
@@ -9,6 +9,7 @@
 #include "base/sys.h"
 
 struct walk {
+	uint32_t pid;
 	const char *root;
 	const char *controller;
 	struct text *path;
@@ -129,33 +130,37 @@ static bool read_mount(char *line, void *context)
 	return !walk->problem && strcmp(fields[3], "/") != 0;
 }
 
-static const char *name_proc_file(const struct walk *walk, const char *name)
+static const char *name_proc_file(const struct walk *walk, uint32_t pid, const char *name)
 {
 	text_truncate(walk->path, 0);
-	text_addf(walk->path, "%s/proc/self/%s", walk->root, name);
+	if (pid)
+		text_addf(walk->path, "%s/proc/%u/%s", walk->root, pid, name);
+	else
+		text_addf(walk->path, "%s/proc/self/%s", walk->root, name);
 	return walk->path->data;
 }
 
 static enum cgroup_problem walk_mounts(struct walk *walk)
 {
-	if (for_each_line(name_proc_file(walk, "cgroup"), read_membership, walk) < 0)
+	if (for_each_line(name_proc_file(walk, walk->pid, "cgroup"), read_membership, walk) < 0)
 		return CGROUP_UNREADABLE;
 	if (!walk->version)
 		return walk->problem;
 	walk->problem = CGROUP_FINE;
 
-	int error = for_each_line(name_proc_file(walk, "mountinfo"), read_mount, walk);
+	int error = for_each_line(name_proc_file(walk, 0, "mountinfo"), read_mount, walk);
 
 	if (walk->problem || (!error && (walk->visited || !walk->saw_mount)))
 		return walk->problem;
-	name_proc_file(walk, "mountinfo");
+	name_proc_file(walk, 0, "mountinfo");
 	return error ? CGROUP_UNREADABLE : CGROUP_OUT_OF_VIEW;
 }
 
-enum cgroup_problem cgroup_walk(const char *root, const char *controller, struct text *path,
-				cgroup_visitor *visit, void *context)
+enum cgroup_problem cgroup_walk_of(uint32_t pid, const char *root, const char *controller,
+				   struct text *path, cgroup_visitor *visit, void *context)
 {
 	struct walk walk = {
+		.pid = pid,
 		.root = root,
 		.controller = controller,
 		.path = path,
@@ -171,4 +176,10 @@ enum cgroup_problem cgroup_walk(const char *root, const char *controller, struct
 
 	scratch_give_back(walk.member, PATH_MAX);
 	return problem;
+}
+
+enum cgroup_problem cgroup_walk(const char *root, const char *controller, struct text *path,
+				cgroup_visitor *visit, void *context)
+{
+	return cgroup_walk_of(0, root, controller, path, visit, context);
 }

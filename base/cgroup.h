@@ -1,4 +1,4 @@
-/* Finding this process's cgroup, and its visible ancestors, in v1, v2 and hybrid layouts. */
+/* Finding a process's cgroup, and its visible ancestors, in v1, v2 and hybrid layouts. */
 #pragma once
 
 #include "base/text.h"
@@ -24,3 +24,7 @@ typedef enum cgroup_problem cgroup_visitor(struct text *path, unsigned version, 
  */
 enum cgroup_problem cgroup_walk(const char *root, const char *controller, struct text *path,
 				cgroup_visitor *visit, void *context);
+
+/* The same for the cgroup of process `pid`, as our own mounts show it. 0 is this process. */
+enum cgroup_problem cgroup_walk_of(uint32_t pid, const char *root, const char *controller,
+				   struct text *path, cgroup_visitor *visit, void *context);

@@ -38,7 +38,7 @@ static uint64_t recent_quota(void)
 
 	if (!quota)
 		return millicpus;
-	cpu_quota_read("", quota);
+	cpu_quota_read(0, "", quota);
 	/* A process that has since run out of descriptors, or entered a chroot, keeps its quota. */
 	if (quota->problem != CGROUP_UNREADABLE || !expires_ns) {
 		millicpus = quota->millicpus;

@@ -1,4 +1,4 @@
-/* The CPU quota of this process's cgroup. */
+/* The CPU quota of a process's cgroup. */
 #include "base/cpu_quota.h"
 
 #include <errno.h>
@@ -83,14 +83,14 @@ static enum cgroup_problem keep_least(struct text *path, unsigned version, void 
 	return CGROUP_FINE;
 }
 
-void cpu_quota_read(const char *root, struct cpu_quota *quota)
+void cpu_quota_read(uint32_t pid, const char *root, struct cpu_quota *quota)
 {
 	struct text path = TEXT_ON(quota->file);
 
 	quota->millicpus = 0;
 	quota->period_us = 0;
 	quota->folder[0] = '\0';
-	quota->problem = cgroup_walk(root, "cpu", &path, keep_least, quota);
+	quota->problem = cgroup_walk_of(pid, root, "cpu", &path, keep_least, quota);
 	if (quota->problem)
 		quota->millicpus = 0;
 	else

@@ -1,4 +1,4 @@
-/* The CPU quota of this process's cgroup. */
+/* The CPU quota of a process's cgroup. */
 #pragma once
 
 #include <limits.h>
@@ -14,5 +14,5 @@ struct cpu_quota {
 	char file[PATH_MAX];   /* that had the problem */
 };
 
-/* `root` is as for cgroup_walk. */
-void cpu_quota_read(const char *root, struct cpu_quota *quota);
+/* `pid` and `root` are as for cgroup_walk_of. */
+void cpu_quota_read(uint32_t pid, const char *root, struct cpu_quota *quota);

@@ -40,6 +40,7 @@ enum event_kind {
 	EVENT_DROPPED_BEHIND = 13,   /* site: the file; sum: bytes */
 	EVENT_PREFETCHED = 14,	     /* site: the file; sum: bytes, bytes that did not fit */
 	EVENT_WRITE_FLUSHED = 15,    /* site: the file; sum: bytes, ns */
+	EVENT_OTHER_USER = 16,	     /* the command could not open the record; peak: its user id */
 };
 
 /* How a large file is read, and why. Of several reasons to buffer, the report gives the last. */
@@ -129,6 +130,16 @@ struct record_cpu {
 	uint64_t throttled_ns;
 };
 
+/* The --cpus in force, which a nested launcher or a script can change. The last to act writes. */
+struct record_cpus_option {
+	_Atomic uint32_t mode;	 /* 1 + enum cpus_mode */
+	_Atomic uint32_t number; /* of --cpus N */
+	_Atomic uint32_t observe;
+	_Atomic uint32_t affinity;   /* the CPUs that the launcher may use */
+	_Atomic uint32_t clamp_mode; /* 1 + the enum cpus_mode that last clamped anything */
+	uint32_t spare;
+};
+
 struct record_header {
 	char magic[8];
 	uint32_t version;
@@ -140,7 +151,7 @@ struct record_header {
 	uint32_t pid;	      /* the launcher's, else that of the job's first process */
 	uint64_t start_ticks; /* of that process, to tell it from a later one with its id */
 	uint32_t platform;    /* enum platform */
-	uint32_t cpus_mode;   /* enum cpus_mode */
+	uint32_t cpus_mode;   /* enum cpus_mode, at the start */
 	uint32_t observe;
 	uint32_t command_words; /* that fit into `command` */
 
@@ -159,7 +170,12 @@ struct record_header {
 	char socket[112]; /* where the launcher listens; empty if it does not */
 	char cgroup[1024];
 	char command[4096]; /* each word ends in a zero byte */
-	char spare[2256];
+
+	struct record_cpus_option cpus_option;
+	struct record_cpu worst_spell;	/* of throttling, among those that were judged slow */
+	uint64_t least_quota_millicpus; /* that the launcher has read, as is the next */
+	uint64_t greatest_quota_millicpus;
+	char spare[2168];
 };
 
 struct record {

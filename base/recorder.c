@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/cpu_mask.h"
 #include "base/env.h"
 #include "base/identity.h"
 #include "base/lines.h"
@@ -145,4 +146,34 @@ void note_event(const struct event *event)
 
 	if (record)
 		record_add(record, event, told->ranks.rank, told->options.observe);
+}
+
+static void put_in_force(struct record_cpus_option *in_force, const struct options *options)
+{
+	in_force->number = options->cpus.number;
+	in_force->observe = options->observe;
+	in_force->mode = 1 + options->cpus.mode;
+}
+
+void note_clamp(const struct event *event)
+{
+	const struct settings *told = settings();
+	struct record *record = told ? job_record() : NULL;
+
+	if (!record)
+		return;
+	put_in_force(&record->header.cpus_option, &told->options);
+	record->header.cpus_option.clamp_mode = 1 + told->options.cpus.mode;
+	note_event(event);
+}
+
+void note_cpus_option(const struct options *options)
+{
+	struct record *record = job_record();
+	struct cpu_mask mask;
+
+	if (!record)
+		return;
+	put_in_force(&record->header.cpus_option, options);
+	record->header.cpus_option.affinity = mask_of_this_thread(&mask) ? mask_count(&mask) : 0;
 }

@@ -1,6 +1,7 @@
 /* This process's way into its job's record. A process with nothing to say never maps it. */
 #pragma once
 
+#include "base/options.h"
 #include "base/record.h"
 
 /* For a launcher, which has its record already. */
@@ -17,3 +18,9 @@ struct record *job_record(void);
 
 /* Does nothing where there is no record to be had. */
 void note_event(const struct event *event);
+
+/* The same for an event that this process's --cpus caused, which it notes too. */
+void note_clamp(const struct event *event);
+
+/* For a launcher, nested or not: notes the --cpus that its command will start with. */
+void note_cpus_option(const struct options *options);

@@ -116,8 +116,12 @@ static bool review(const struct options *options, const char *name, unsigned lim
 
 	if (highest <= limit)
 		return false;
-	note_event(&(struct event){ overrules ? EVENT_VARIABLE_LOWERED : EVENT_VARIABLE_HIGH,
-				    .site = name, .peak = { limit, highest } });
+	if (overrules)
+		note_clamp(&(struct event){ EVENT_VARIABLE_LOWERED, .site = name,
+					    .peak = { limit, highest } });
+	else
+		note_event(&(struct event){ EVENT_VARIABLE_HIGH, .site = name,
+					    .peak = { limit, highest } });
 	return overrules && !options->observe && env_set(name, capped.data);
 }
 
@@ -140,9 +144,10 @@ unsigned thread_vars_apply(const struct settings *told, struct cpu_budget budget
 	bool set_openmp = supply(OPENMP, OWN(OPENMP), threads);
 
 	if (set_openmp && limit)
-		note_event(&(struct event){
+		note_clamp(&(struct event){
 			EVENT_CPUS_SHOWN, .site = OPENMP,
 			.peak = { limit, budget.affinity, budget.quota_millicpus } });
+	/* No event: every process gets this, and few of them are Go programs. */
 	supply("GOMAXPROCS", OWN("GOMAXPROCS"), limit);
 	for (size_t i = 0; i < COUNT_OF(variables) && budget.shown; i++)
 		if (review(options, variables[i], budget.shown) &&

@@ -1,5 +1,6 @@
 """A real CPU quota, in a cgroup of its own, for the demo, the tests and the benchmarks."""
 
+import math
 import os
 import secrets
 import subprocess
@@ -42,6 +43,21 @@ def own_cgroup() -> Path:
     folder = top / (v1[0] if v1 else lines[-1][2]).lstrip("/")
     # A container may have only its own part mounted.
     return folder if folder.is_dir() else top
+
+
+def quota_of(folder: Path) -> float:
+    """In CPUs; infinite if it sets none."""
+    for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = " ".join((folder / name).read_text() for name in names).split()
+            return int(quota) / int(period) if int(quota) > 0 else math.inf
+    return math.inf
+
+
+def surrounding_quota() -> float:
+    """The CPUs that this process is limited to already."""
+    own = own_cgroup()
+    return min(map(quota_of, (own, *own.parents)))
 
 
 def parent_for_quota() -> Path:

@@ -42,8 +42,8 @@ static const struct explanation {
 		"steps stall and GPUs wait.",
 		"The launcher reads cpu.stat of the cgroup that sets the quota, from the job's "
 		"start. It reports throttling in at least 25% of at least 10 periods, for at least "
-		"10% of their time. The kernel sums that time over CPUs, and counts every process "
-		"in the cgroup, not only the job's.",
+		"10% of their time: since the start, or within five minutes. The kernel sums that "
+		"time over CPUs, and counts every process in the cgroup, not only the job's.",
 		"It depends on the cause.\n"
 		"thread-variable: a variable such as OMP_NUM_THREADS exceeds the quota. Lower it, "
 		"or let --cpus N do so.\n"
@@ -162,11 +162,16 @@ static const struct explanation {
 		"mount shows them.\n"
 		"static, setuid: no library can be preloaded into the command. It still gets "
 		"GOMAXPROCS, and other programs that it starts may be tuned.\n"
+		"other-user: the command changed its user, and only the launcher's can open the "
+		"record.\n"
+		"other-quota: part of the job ran in a cgroup whose throttling the launcher did "
+		"not read.\n"
 		"record-full: the record had no room for some events.\n"
 		"no-record: neither a folder nor memory could hold a record for the job to write "
 		"to.",
 		"For an unknown quota, give the number with --cpus N. For a static program, set "
-		"its own thread option.",
+		"its own thread option. Change the user or the cgroup before starting dunnage, not "
+		"after.",
 		"cat /proc/self/cgroup, and grep cgroup /proc/self/mountinfo. For a program, file "
 		"PROGRAM.",
 	},

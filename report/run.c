@@ -22,9 +22,6 @@
 #include "report/say.h"
 #include "report/supervise.h"
 
-/* Imports at the start of a job come in a burst, which says little about the rest. */
-#define SETTLING_NS (3 * NS_PER_S)
-
 struct launch {
 	const struct options *options;
 	struct store store;
@@ -85,14 +82,18 @@ static void tick(void *context)
 	job_free(&job);
 }
 
-static void record_end(struct launch *launch, int status)
+/* Reaps the command, after a last look at it. Returns its wait status. */
+static int record_end(struct launch *launch, pid_t command)
 {
 	struct record_header *header = &launch->store.record->header;
+	int status = 0;
 
 	sample(&launch->sampler, header);
+	waitpid(command, &status, 0);
 	header->exit_signal = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
 	header->exit_status = header->exit_signal ? 128 + header->exit_signal : WEXITSTATUS(status);
 	header->end_ns = header->alive_ns;
+	return status;
 }
 
 static void sum_up(const struct launch *launch, int error)
@@ -128,6 +129,7 @@ static void make_dir_absolute(void)
 static void prepare_job(const struct settings *told, const char *command)
 {
 	recorder_start();
+	note_cpus_option(&told->options);
 	thread_vars_apply(told, cpu_budget(told));
 	note_if_not_loadable(command);
 }
@@ -180,12 +182,12 @@ static int launch_job(const struct settings *told, char **command)
 
 	struct sidecar publisher = publisher_start(store);
 
-	int status = 0;
-
 	drop_inherited_descriptors();
+	sampler_follow(&launch.sampler, child.pid);
 	supervise(child.pid, &witnesses, tick, &launch);
-	waitpid(child.pid, &status, 0);
-	record_end(&launch, status);
+
+	int status = record_end(&launch, child.pid);
+
 	sum_up(&launch, publisher_finish(&publisher, store));
 	exit_as(status);
 }

@@ -6,13 +6,18 @@ import subprocess
 
 import pytest
 from harness import CPUS, PYTHON, need, needs_two_cpus
-from quota import own_cgroup
+from quota import own_cgroup, surrounding_quota
 
 pytestmark = needs_two_cpus
 
 needs_cpus_0_and_1 = pytest.mark.skipif(
     not {0, 1} <= os.sched_getaffinity(0), reason="needs CPUs 0 and 1"
 )
+
+
+def needs_room_for(cpus):
+    reason = f"the tests run under a quota of less than {cpus} CPUs"
+    return pytest.mark.skipif(surrounding_quota() < cpus, reason=reason)
 
 
 def check_routes(box, output, shown):
@@ -47,7 +52,13 @@ def test_number_clamps_without_a_quota(box):
     assert box.report().finding("cpu-clamped")["cause"] == "option"
 
 
-@pytest.mark.parametrize("cpus, shown", [(0.25, 1), (1.9, 1), (2, 2), (CPUS + 5, CPUS)])
+@pytest.mark.parametrize(
+    "cpus, shown",
+    [
+        pytest.param(cpus, shown, marks=needs_room_for(cpus))
+        for cpus, shown in [(0.25, 1), (1.9, 1), (2, 2), (CPUS + 5, CPUS)]
+    ],
+)
 def test_quota_is_rounded_down_between_one_and_the_affinity(box, quota, cpus, shown):
     quota.set(cpus)
     assert int(box.dunnage("nproc", under=quota.enter).stdout) == shown
@@ -63,6 +74,7 @@ def test_off_shows_the_truth(box, quota):
     assert ran.stdout == box.run(box.probes / "routes").stdout
 
 
+@needs_room_for(2)
 def test_running_job_sees_a_new_quota(box, quota):
     script = """if True:
         import os, time
@@ -92,6 +104,14 @@ def test_nested_launcher_joins_the_outer_one(box):
 def test_nested_launcher_may_lift_the_clamp(box):
     ran = box.dunnage("--cpus", 1, box.command, "--cpus", "off", "sh", "-c", "nproc; env")
     assert int(ran.stdout.split()[0]) == CPUS and "GOMAXPROCS" not in ran.stdout
+
+
+@pytest.mark.parametrize(
+    "inner", [["--cpus", 1], ["env", "DUNNAGE_CPUS=1"]], ids=["flag", "variable"]
+)
+def test_clamp_is_put_down_to_the_mode_in_force(box, inner):
+    box.dunnage(box.command, *inner, "nproc")
+    assert box.report().finding("cpu-clamped")["cause"] == "option"
 
 
 def test_auto_respects_the_users_variables(box, quota):
@@ -143,6 +163,7 @@ def test_libgomp_that_starts_before_us_is_limited(box, how, env):
     ],
     ids=["torchrun", "open-mpi", "slurm"],
 )
+@needs_room_for(2)
 def test_per_rank_divides_the_quota(box, quota, env):
     quota.set(2)
     assert box.dunnage("nproc", under=quota.enter, env=env).stdout == "2\n"
@@ -220,7 +241,8 @@ def spin(seconds):
     "env, cause, advice",
     [
         ({"OMP_NUM_THREADS": 8}, "thread-variable", "OMP_NUM_THREADS=1"),
-        ({"LOCAL_WORLD_SIZE": 2}, "shared-by-ranks", "--cpus per-rank"),
+        ({"LOCAL_WORLD_SIZE": 2, "DUNNAGE_CPUS": 2}, "shared-by-ranks", "--cpus per-rank"),
+        ({"DUNNAGE_CPUS": 2}, "not-clamped", "--cpus auto"),
         ({"DUNNAGE_CPUS": "off"}, "not-clamped", "--cpus auto"),
     ],
 )
@@ -233,6 +255,64 @@ def test_throttling_is_reported_with_its_cause(box, quota, env, cause, advice):
     assert (finding["id"], finding["cause"]) == ("cpu-throttled", cause)
     assert advice in finding["fixes"]["code"] and report.check("cpu") == "problem"
     assert 0 < finding["evidence"]["throttled_periods"] <= finding["evidence"]["periods"]
+
+
+@pytest.mark.parametrize("case", ["ranks-see-their-share", "nested-per-rank", "one-cpu"])
+def test_no_option_is_advised_that_would_change_nothing(box, quota, case):
+    quota.set(0.4)
+    ranks, one_cpu = ["env", "LOCAL_WORLD_SIZE=2"], min(os.sched_getaffinity(0))
+    words = {
+        "ranks-see-their-share": [*ranks, box.command],
+        "nested-per-rank": [
+            *ranks,
+            box.command,
+            "--cpus",
+            "off",
+            box.command,
+            "--cpus",
+            "per-rank",
+        ],
+        "one-cpu": [need("taskset"), "-c", one_cpu, box.command, "--cpus", "off"],
+    }
+    box.run(*quota.enter, *words[case], *spin(1.5))
+    finding = box.report().finding("cpu-throttled")
+    assert finding["cause"] == "quota-too-small" and "code" not in finding["fixes"]
+
+
+def test_throttling_is_seen_in_a_cgroup_that_the_command_enters(box, quota):
+    quota.set(0.4)
+    box.dunnage(*quota.enter, *spin(3))
+    report = box.report()
+    assert report.evidence("cpu-throttled")["quota_cpus"] == 0.4 and "unseen" not in report.ids
+
+
+def test_cgroup_that_only_a_descendant_enters_is_unseen(box, quota):
+    quota.set(0.4)
+    ran = box.dunnage("sh", "-c", '"$@"; :', "sh", *quota.enter, "nproc")
+    report = box.report()
+    assert report.finding("unseen")["cause"] == "other-quota" and "did not watch" in ran.stderr
+    assert report.check("cpu") == "unseen"
+
+
+def test_announced_throttling_stays_in_the_summary(box, quota):
+    quota.set(0.4)
+    # Stops spinning at a line, then wakes often enough for calm periods to be counted.
+    script = """if True:
+        import os, select, time
+        def counters():
+            with open(os.environ["STAT"]) as file:
+                return {name: int(value) for name, value in map(str.split, file)}
+        while not select.select([0], [], [], 0)[0]:
+            pass
+        while (now := counters())["nr_throttled"] * 5 > now["nr_periods"]:
+            time.sleep(0.02)
+    """
+    env = {"STAT": quota.folder / "cpu.stat"}
+    job = box.start(*quota.enter, box.command, PYTHON, "-c", script, env=env, stdin=subprocess.PIPE)
+    assert job.stderr.readline().startswith("dunnage: cpu-throttled (slow): ")
+    assert "\nSLOW   cpu-throttled" in job.communicate("\n", timeout=box.timeout)[1]
+    evidence = box.report().evidence("cpu-throttled")
+    assert evidence["job_periods"] > evidence["periods"]
 
 
 def test_throttling_is_announced_once_while_the_job_runs(box, quota):

@@ -1,5 +1,6 @@
 """A launcher that nobody notices: descriptors, exit status, and what it needs of the machine."""
 
+import fcntl
 import os
 import resource
 import shutil
@@ -7,7 +8,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import PYTHON, needs_two_cpus, process_state, wait_until
+from harness import PYTHON, need, needs_root, needs_two_cpus, process_state, wait_until
 
 
 def test_stdin_stdout_and_arguments_pass_through(box):
@@ -51,6 +52,55 @@ def test_job_has_the_same_descriptors(box):
 def test_job_that_closes_a_pipe_gives_its_reader_the_end(box):
     job = box.start(box.command, "sh", "-c", "exec >&-; read line", stdin=subprocess.PIPE)
     assert job.stdout.read() == "" and job.poll() is None
+
+
+def can_take(lock, path):
+    with open(path, "w") as file:
+        try:
+            lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
+
+
+def start_with_lock(box, lock, script):
+    """The lock is on descriptor 9, and was taken by the process that becomes the launcher."""
+    take = f"""if True:
+        import fcntl, os, sys
+        fcntl.{lock.__name__}(9, fcntl.LOCK_EX)
+        os.execv(sys.argv[1], sys.argv[1:])
+    """
+    words = ["sh", "-c", 'exec "$@" 9>lock', "sh", PYTHON, "-c", take, box.command]
+    job = box.start(*words, "sh", "-c", f"exec >&-; {script}", stdin=subprocess.PIPE)
+    job.stdout.read()
+    # It has closed all that it is going to once it waits for signals.
+    wait_until(lambda: process_state(job.pid) == "S")
+    return job
+
+
+def test_flock_is_held_until_the_job_closes_it(box, disk):
+    job = start_with_lock(box, fcntl.flock, "read line; exec 9>&-; read line")
+    assert not can_take(fcntl.flock, box.folder / "lock")
+    print(file=job.stdin, flush=True)
+    wait_until(lambda: can_take(fcntl.flock, box.folder / "lock"))
+    assert job.poll() is None
+
+
+def test_posix_lock_taken_for_the_job_is_kept(box):
+    start_with_lock(box, fcntl.lockf, "read line")
+    assert not can_take(fcntl.lockf, box.folder / "lock")
+
+
+@needs_root
+def test_command_that_changes_its_user_is_reported_as_unseen(box):
+    become = [need("setpriv"), "--reuid", 65534, "--regid", 65534, "--clear-groups"]
+    ran = box.dunnage("--cpus", 1, *become, "nproc")
+    assert ran.stdout == "1\n" and "became user 65534" in ran.stderr
+    report = box.report()
+    assert report.finding("unseen")["cause"] == "other-user"
+    assert report.check("cpu") == report.check("reads") == "unseen"
+    box.start(box.command, *become, "sleep", 100)
+    wait_until(lambda: (live := box.report())["job"]["state"] == "running" and "unseen" in live.ids)
 
 
 def test_ignored_and_blocked_signals_are_inherited(box):

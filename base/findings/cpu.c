@@ -1,11 +1,6 @@
 /* The rules for cpu-clamped and cpu-throttled. */
 #include "base/findings/finding.h"
-#include "base/options.h"
-
-/* A job that fills its quota and no more is throttled now and then, for a moment each time. */
-#define FEWEST_PERIODS 10
-#define SLOW_PERCENT_OF_PERIODS 25
-#define SLOW_PERCENT_OF_TIME 10
+#include "base/throttling.h"
 
 static void add_cpus(struct text *text, uint64_t millicpus)
 {
@@ -13,9 +8,16 @@ static void add_cpus(struct text *text, uint64_t millicpus)
 	text_add(text, millicpus == 1000 ? " CPU" : " CPUs");
 }
 
-static uint64_t percent_throttled(const struct record_cpu *cpu)
+static uint64_t share_of(uint64_t quota_millicpus, uint64_t ranks)
 {
-	return cpu->periods ? least(cpu->throttled_periods * 100 / cpu->periods, 100) : 0;
+	return greatest(quota_millicpus / 1000 / greatest(ranks, 1), 1);
+}
+
+/* Not if only the ranks' launcher asked, which has the whole quota. */
+static bool was_shown_per_rank(const struct cpu_facts *cpu)
+{
+	return cpu->clamp_mode == CPUS_PER_RANK && cpu->ranks_on_node > 1 &&
+	       cpu->shown <= share_of(cpu->quota_millicpus, cpu->ranks_on_node);
 }
 
 /* Whole CPUs of its own let a job do without a quota. */
@@ -40,8 +42,7 @@ static void describe_clamp(const struct cpu_facts *cpu, struct text *summary)
 	if (cpu->shown) {
 		text_addf(summary, "%s %lu CPU%s%s, not %lu",
 			  cpu->was_changed ? "showed" : "would have shown", cpu->shown,
-			  plural(cpu->shown),
-			  cpu->mode == CPUS_PER_RANK && cpu->ranks_on_node > 1 ? " per rank" : "",
+			  plural(cpu->shown), was_shown_per_rank(cpu) ? " per rank" : "",
 			  cpu->real);
 	}
 	for (size_t i = 0; i < cpu->lowered.count; i++) {
@@ -69,9 +70,9 @@ static bool judge_clamped(const struct facts *facts, struct finding *finding)
 		return false;
 	finding->severity = cpu->was_changed ? SEVERITY_FIXED : SEVERITY_NOTE;
 	finding->qualifies_verdict = true;
-	finding->cause = cpu->mode == CPUS_FIXED      ? "option"
-			 : cpu->mode == CPUS_PER_RANK ? "per-rank"
-						      : "quota";
+	finding->cause = cpu->clamp_mode == CPUS_FIXED	    ? "option"
+			 : cpu->clamp_mode == CPUS_PER_RANK ? "per-rank"
+							    : "quota";
 	describe_clamp(cpu, &summary);
 	add_whole(finding, "shown_cpus", cpu->shown ? cpu->shown : cpu->lowered_to);
 	if (cpu->real)
@@ -85,19 +86,34 @@ static bool judge_clamped(const struct facts *facts, struct finding *finding)
 	return true;
 }
 
-static bool is_throttled(const struct record_cpu *cpu)
+/* From the option, since a process that is shown all of its CPUs leaves no event. */
+static uint64_t cpus_in_view(const struct cpu_facts *cpu, uint64_t quota_millicpus)
 {
-	uint64_t busy_ns = cpu->periods * cpu->period_us * NS_PER_US;
+	uint64_t real = cpu->affinity ? cpu->affinity : UINT64_MAX;
 
-	return cpu->periods >= FEWEST_PERIODS &&
-	       percent_throttled(cpu) >= SLOW_PERCENT_OF_PERIODS &&
-	       cpu->throttled_ns >= busy_ns / 100 * SLOW_PERCENT_OF_TIME;
+	if (cpu->is_observing || cpu->option.mode == CPUS_OFF)
+		return real;
+	if (cpu->option.mode == CPUS_FIXED)
+		return least(cpu->option.number ? cpu->option.number : cpu->shown, real);
+	return least(share_of(quota_millicpus,
+			      cpu->option.mode == CPUS_PER_RANK ? cpu->ranks_on_node : 1),
+		     real);
 }
 
-static void blame(const struct cpu_facts *cpu, struct finding *finding, struct text *summary)
+static void advise_mode(const struct cpu_facts *cpu, enum cpus_mode mode, struct text *fix)
 {
-	uint64_t quota = cpu->throttling.quota_millicpus;
-	uint64_t share = greatest(quota / 1000 / greatest(cpu->ranks_on_node, 1), 1);
+	text_add(fix, "run dunnage");
+	if (cpu->option.mode != mode)
+		text_add(fix, mode == CPUS_PER_RANK ? " --cpus per-rank" : " --cpus auto");
+	if (cpu->is_observing)
+		text_add(fix, " without --observe");
+}
+
+/* An option is blamed only if another would show the job fewer CPUs. */
+static void blame(const struct cpu_facts *cpu, uint64_t quota_millicpus, struct finding *finding,
+		  struct text *summary)
+{
+	uint64_t share = share_of(quota_millicpus, cpu->ranks_on_node);
 	struct text fix = TEXT_ON(finding->fixes[FIX_CODE]);
 
 	if (cpu->high_variable) {
@@ -109,29 +125,39 @@ static void blame(const struct cpu_facts *cpu, struct finding *finding, struct t
 			  share);
 		if (cpu->ranks_on_node > 1)
 			text_add(&fix, ", or unset it and run dunnage --cpus per-rank");
-	} else if (cpu->ranks_on_node > 1 && cpu->mode != CPUS_PER_RANK) {
+	} else if (cpus_in_view(cpu, quota_millicpus) <= share) {
+		finding->cause = "quota-too-small";
+	} else if (cpu->ranks_on_node > 1) {
 		finding->cause = "shared-by-ranks";
 		text_addf(summary, ", which %lu ranks share", cpu->ranks_on_node);
-		text_add(&fix, "run dunnage --cpus per-rank, to divide the quota among the ranks");
-	} else if (cpu->mode == CPUS_OFF || (cpu->shown && !cpu->was_changed) ||
-		   (cpu->mode == CPUS_FIXED && cpu->shown > share)) {
-		finding->cause = "not-clamped";
-		text_add(summary, ", with more CPUs in view");
-		text_add(&fix, "run dunnage with --cpus auto, and without --observe");
+		advise_mode(cpu, CPUS_PER_RANK, &fix);
+		text_add(&fix, ", to divide the quota among the ranks");
 	} else {
-		finding->cause = "quota-too-small";
+		finding->cause = "not-clamped";
+		if (cpu->option.mode == CPUS_FIXED && cpu->option.number && !cpu->is_observing)
+			text_addf(summary, ", with --cpus %u", cpu->option.number);
+		else
+			text_add(summary, ", with more CPUs in view");
+		advise_mode(cpu, CPUS_AUTO, &fix);
 	}
 }
 
 static bool judge_throttled(const struct facts *facts, struct finding *finding)
 {
-	const struct record_cpu *cpu = &facts->cpu.throttling;
+	const struct record_cpu *whole = &facts->cpu.throttling;
+	const struct record_cpu *cpu = is_throttled(whole) ? whole : &facts->cpu.worst_spell;
 	struct text summary = TEXT_ON(finding->summary);
 
 	if (!is_throttled(cpu))
 		return false;
 	finding->severity = SEVERITY_SLOW;
-	text_addf(&summary, "throttled in %lu%% of periods, for ", percent_throttled(cpu));
+	text_addf(&summary, "throttled in %lu%% of periods", percent_throttled(cpu));
+	if (cpu != whole) {
+		text_add(&summary, " during ");
+		text_add_duration(&summary, cpu->periods * cpu->period_us * NS_PER_US);
+		text_addf(&summary, " of the job (%lu%% overall)", percent_throttled(whole));
+	}
+	text_add(&summary, ", for ");
 	text_add_duration(&summary, cpu->throttled_ns);
 	text_add(&summary, " in all, by a quota of ");
 	add_cpus(&summary, cpu->quota_millicpus);
@@ -139,9 +165,11 @@ static bool judge_throttled(const struct facts *facts, struct finding *finding)
 	add_whole(finding, "periods", cpu->periods);
 	add_whole(finding, "throttled_periods", cpu->throttled_periods);
 	add_thousandths(finding, "seconds", cpu->throttled_ns / NS_PER_MS);
+	if (cpu != whole)
+		add_whole(finding, "job_periods", whole->periods);
 	if (facts->cpu.ranks_on_node > 1)
 		add_whole(finding, "ranks_on_node", facts->cpu.ranks_on_node);
-	blame(&facts->cpu, finding, &summary);
+	blame(&facts->cpu, cpu->quota_millicpus, finding, &summary);
 
 	/* The kernel sums throttled time over CPUs, so per period it is the CPUs that were denied.
 	 */

@@ -21,11 +21,22 @@ static void add_cpus_shown(struct cpu_facts *cpu, const struct record_event *eve
 	if (is_rank && !cpu->shown_to_rank)
 		cpu->shown = 0;
 	cpu->shown_to_rank |= is_rank;
-	if (is_rank == cpu->shown_to_rank)
+	/* The one that was shown more is an agent, such as torchrun, with a rank from Slurm. */
+	if (is_rank && cpu->shown && cpu->clamp_mode == CPUS_PER_RANK)
+		cpu->shown = least(cpu->shown, event->peak[0]);
+	else if (is_rank == cpu->shown_to_rank)
 		cpu->shown = greatest(cpu->shown, event->peak[0]);
 	cpu->real = greatest(cpu->real, event->peak[1]);
 	cpu->quota_millicpus = greatest(cpu->quota_millicpus, event->peak[2]);
 	cpu->was_changed |= !key.observed;
+}
+
+static bool is_unwatched(const struct record_header *header, uint64_t quota_millicpus)
+{
+	return header->has_launcher && quota_millicpus &&
+	       quota_millicpus != header->cpu.quota_millicpus &&
+	       (quota_millicpus < header->least_quota_millicpus ||
+		quota_millicpus > header->greatest_quota_millicpus);
 }
 
 static bool is_same_name(const char *a, const char *b)
@@ -70,6 +81,8 @@ static void add_event(struct facts *facts, const struct record *record,
 	case EVENT_CPUS_SHOWN:
 		add_cpus_shown(&facts->cpu, event, key);
 		remember(&facts->cpu.askers, site);
+		if (is_unwatched(&record->header, event->peak[2]))
+			facts->unseen.unwatched_millicpus = event->peak[2];
 		break;
 	case EVENT_VARIABLE_LOWERED:
 		remember(&facts->cpu.lowered, site);
@@ -119,9 +132,28 @@ static void add_event(struct facts *facts, const struct record *record,
 	case EVENT_NO_SHARED_RECORD:
 		facts->unseen.has_no_shared_record = true;
 		break;
+	case EVENT_OTHER_USER:
+		facts->unseen.other_user = event->peak[0];
+		break;
 	default: /* a later release's */
 		break;
 	}
+}
+
+static uint32_t mode_or_first(const struct record_header *header, uint32_t one_plus_mode)
+{
+	return one_plus_mode ? one_plus_mode - 1 : header->cpus_mode;
+}
+
+static void take_throttling(struct cpu_facts *cpu, const struct record_header *header)
+{
+	const struct record_cpus_option *option = &header->cpus_option;
+
+	cpu->throttling = header->cpu;
+	cpu->worst_spell = header->worst_spell;
+	cpu->option = (struct choice){ mode_or_first(header, option->mode), option->number };
+	cpu->is_observing = option->mode ? option->observe : header->observe;
+	cpu->affinity = option->affinity;
 }
 
 void facts_add_record(struct facts *facts, const struct record *record)
@@ -129,11 +161,11 @@ void facts_add_record(struct facts *facts, const struct record *record)
 	const struct record_header *header = &record->header;
 	struct cpu_facts *cpu = &facts->cpu;
 
-	cpu->mode = header->cpus_mode;
+	cpu->clamp_mode = mode_or_first(header, header->cpus_option.clamp_mode);
 	cpu->quota_millicpus = greatest(cpu->quota_millicpus, header->cpu.quota_millicpus);
 	/* Not a sum: launchers in one cgroup all read the same counters. */
 	if (header->cpu.is_sampled && header->cpu.throttled_ns >= cpu->throttling.throttled_ns)
-		cpu->throttling = header->cpu;
+		take_throttling(cpu, header);
 	facts->unseen.dropped_events += header->dropped_events;
 	for (size_t i = 0; i < RECORD_EVENTS; i++)
 		if (record->events[i].count)

@@ -1,6 +1,7 @@
 /* What the records of a job say, summed up for the rules. */
 #pragma once
 
+#include "base/options.h"
 #include "base/record.h"
 
 /* The first few distinct names. They point into the records. */
@@ -25,7 +26,7 @@ struct traffic {
 };
 
 struct cpu_facts {
-	uint32_t mode; /* enum cpus_mode */
+	uint32_t clamp_mode; /* enum cpus_mode */
 	uint64_t quota_millicpus;
 	uint64_t ranks_on_node;
 
@@ -41,7 +42,12 @@ struct cpu_facts {
 	const char *high_variable;
 	uint64_t high_value;
 
-	struct record_cpu throttling; /* on the node that lost most */
+	/* On the node that lost most. */
+	struct record_cpu throttling;
+	struct record_cpu worst_spell;
+	struct choice option;
+	bool is_observing;
+	uint64_t affinity; /* 0 if it is not known */
 };
 
 struct file_facts {
@@ -62,6 +68,8 @@ struct file_facts {
 struct unseen_facts {
 	uint64_t quota_problem; /* enum cgroup_problem */
 	const char *quota_file;
+	uint64_t unwatched_millicpus; /* a quota that the job met and its launcher did not */
+	uint64_t other_user;
 	uint64_t not_loaded; /* enum not_loaded */
 	const char *program;
 	uint64_t dropped_events;

@@ -4,9 +4,10 @@
 #include <string.h>
 
 const struct rule *const rules[RULE_COUNT] = {
-	&cpu_throttled_rule,	&cpu_clamped_rule,     &read_direct_rule,    &read_huge_pages_rule,
-	&read_streamed_rule,	&read_prefetched_rule, &write_flushed_rule,  &read_buffered_rule,
-	&io_uring_blocked_rule, &unseen_quota_rule,    &unseen_program_rule, &unseen_events_rule,
+	&cpu_throttled_rule,	 &cpu_clamped_rule,	&read_direct_rule,    &read_huge_pages_rule,
+	&read_streamed_rule,	 &read_prefetched_rule, &write_flushed_rule,  &read_buffered_rule,
+	&io_uring_blocked_rule,	 &unseen_quota_rule,	&unseen_program_rule, &unseen_events_rule,
+	&unseen_throttling_rule, &unseen_user_rule,
 };
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding)

@@ -61,8 +61,9 @@ extern const struct rule read_direct_rule, read_huge_pages_rule, read_streamed_r
 extern const struct rule read_prefetched_rule, write_flushed_rule, read_buffered_rule;
 extern const struct rule io_uring_blocked_rule;
 extern const struct rule unseen_quota_rule, unseen_program_rule, unseen_events_rule;
+extern const struct rule unseen_throttling_rule, unseen_user_rule;
 
-#define RULE_COUNT 12
+#define RULE_COUNT 14
 extern const struct rule *const rules[RULE_COUNT];
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding);

@@ -32,6 +32,41 @@ static bool judge_quota(const struct facts *facts, struct finding *finding)
 	return true;
 }
 
+static bool judge_throttling(const struct facts *facts, struct finding *finding)
+{
+	uint64_t millicpus = facts->unseen.unwatched_millicpus;
+
+	if (!millicpus)
+		return false;
+
+	struct text summary = begin(finding, "other-quota");
+
+	text_add(&summary, "part of the job had a CPU quota of ");
+	text_add_thousandths(&summary, millicpus);
+	text_add(&summary, " that the launcher did not watch, so its throttling is unknown");
+	add_thousandths(finding, "quota_cpus", millicpus);
+	set_fix(finding, FIX_CODE, "enter the cgroup first, and start dunnage inside it");
+	return true;
+}
+
+static bool judge_user(const struct facts *facts, struct finding *finding)
+{
+	uint64_t user = facts->unseen.other_user;
+
+	if (!user || facts->unseen.not_loaded == PROGRAM_IS_SETUID)
+		return false;
+
+	struct text summary = begin(finding, "other-user");
+
+	text_addf(&summary,
+		  "the command became user %lu, who cannot open the record, so what was tuned "
+		  "after that may be missing",
+		  user);
+	add_whole(finding, "uid", user);
+	set_fix(finding, FIX_CODE, "change the user first, as in gosu USER dunnage COMMAND");
+	return true;
+}
+
 static bool judge_program(const struct facts *facts, struct finding *finding)
 {
 	const struct unseen_facts *unseen = &facts->unseen;
@@ -71,5 +106,7 @@ static bool judge_events(const struct facts *facts, struct finding *finding)
 }
 
 const struct rule unseen_quota_rule = { "unseen", "cpu", KIND(EVENT_QUOTA_UNSEEN), judge_quota };
+const struct rule unseen_throttling_rule = { "unseen", "cpu", 0, judge_throttling };
+const struct rule unseen_user_rule = { "unseen", NULL, 0, judge_user };
 const struct rule unseen_program_rule = { "unseen", NULL, KIND(EVENT_NOT_LOADED), judge_program };
 const struct rule unseen_events_rule = { "unseen", NULL, 0, judge_events };

@@ -60,7 +60,7 @@ bool clamp_show(const struct clamp *clamp, const struct view *view)
 
 	if (!observing && !view_remember(clamp->asker, view))
 		return false;
-	note_event(&(struct event){
+	note_clamp(&(struct event){
 		EVENT_CPUS_SHOWN, .site = clamp->asker->module.name,
 		.peak = { shown, mask_count(&view->real), clamp->budget.quota_millicpus } });
 	if (!observing)

@@ -180,7 +180,7 @@ static void check_layout(const struct layout *layout)
 	put(root, "/proc/self/mountinfo", layout->mountinfo);
 	for (const char *const *file = layout->files; *file; file += 2)
 		put(root, file[0], file[1]);
-	cpu_quota_read(root, &quota);
+	cpu_quota_read(0, root, &quota);
 	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 	assert_int_equal(quota.millicpus, layout->millicpus);
 	assert_int_equal(quota.problem, layout->problem);

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/ranks.h"
 #include "base/sys.h"
+#include "base/throttling.h"
 #include "unit.h"
 
 static struct record *record;
@@ -89,7 +90,7 @@ TEST(test_a_long_path_keeps_its_end)
 	assert_string_equal(base_name(facts().files.direct.files[0].name), "end.pt");
 }
 
-static bool is_throttled(uint64_t periods, uint64_t throttled, uint64_t ms)
+static bool is_slow(uint64_t periods, uint64_t throttled, uint64_t ms)
 {
 	record->header.cpu =
 		(struct record_cpu){ 8000, 100000, 1, periods, throttled, ms * NS_PER_MS };
@@ -99,16 +100,16 @@ static bool is_throttled(uint64_t periods, uint64_t throttled, uint64_t ms)
 TEST(test_throttling_must_be_frequent_long_and_lasting)
 {
 	begin();
-	assert_true(is_throttled(100, 25, 1000));
-	assert_false(is_throttled(100, 24, 9000));
-	assert_false(is_throttled(100, 90, 999));
-	assert_false(is_throttled(9, 9, 9000));
+	assert_true(is_slow(100, 25, 1000));
+	assert_false(is_slow(100, 24, 9000));
+	assert_false(is_slow(100, 90, 999));
+	assert_false(is_slow(9, 9, 9000));
 }
 
 TEST(test_throttling_names_its_cause)
 {
 	begin();
-	assert_true(is_throttled(100, 90, 40000));
+	assert_true(is_slow(100, 90, 40000));
 	assert_string_equal(finding.cause, "quota-too-small");
 	assert_non_null(strstr(finding.fixes[PLATFORM_DOCKER], "--cpuset-cpus=0-11"));
 
@@ -127,8 +128,98 @@ TEST(test_throttling_names_its_cause)
 	assert_non_null(strstr(finding.fixes[FIX_CODE], "MKL_NUM_THREADS=2"));
 }
 
+TEST(test_per_rank_is_advised_only_if_it_would_show_fewer)
+{
+	begin();
+	record_add(record, &(struct event){ EVENT_RANK, .peak = { 4 } }, 0, false);
+	assert_true(is_slow(100, 90, 40000));
+	assert_string_equal(finding.cause, "shared-by-ranks");
+
+	record->header.cpus_option.affinity = 2;
+	assert_true(finds(&cpu_throttled_rule));
+	assert_string_equal(finding.cause, "quota-too-small");
+}
+
+static void add_shown(int rank, uint64_t ranks_on_node, uint64_t shown)
+{
+	record_add(record, &(struct event){ EVENT_RANK, .peak = { ranks_on_node } }, rank, false);
+	record_add(record,
+		   &(struct event){ EVENT_CPUS_SHOWN, "python", .peak = { shown, 32, 8000 } }, rank,
+		   false);
+}
+
+TEST(test_an_agents_whole_quota_is_not_shown_as_a_ranks_share)
+{
+	begin();
+	record->header.cpus_mode = CPUS_PER_RANK;
+	add_shown(0, 1, 8);
+	add_shown(0, 4, 2);
+	assert_true(finds(&cpu_clamped_rule));
+	assert_null(strstr(finding.summary, "8 CPUs per rank"));
+
+	add_shown(1, 4, 2);
+	assert_true(finds(&cpu_clamped_rule));
+	assert_non_null(strstr(finding.summary, "2 CPUs per rank"));
+}
+
+static struct throttle_window window;
+static uint64_t age_ns;
+
+/* Each second has 10 periods, unless the cgroup idles. Returns the verdict after the last. */
+static bool pass_seconds(unsigned seconds, uint64_t periods, uint64_t throttled)
+{
+	struct record_cpu *cpu = &record->header.cpu;
+
+	while (seconds--) {
+		cpu->periods += periods;
+		cpu->throttled_periods += throttled;
+		cpu->throttled_ns += throttled * 50 * NS_PER_MS;
+		age_ns += NS_PER_S;
+		keep_worst_spell(&window, age_ns, cpu, &record->header.worst_spell);
+	}
+	return finds(&cpu_throttled_rule);
+}
+
+static void begin_calm_hour(void)
+{
+	begin();
+	memset(&window, 0, sizeof(window));
+	age_ns = 0;
+	record->header.cpu = (struct record_cpu){ 8000, 100000, 1 };
+	assert_false(pass_seconds(3600, 10, 0));
+}
+
+TEST(test_late_throttling_is_found_and_kept)
+{
+	begin_calm_hour();
+	assert_true(pass_seconds(100, 10, 10));
+	assert_true(pass_seconds(3600, 10, 0));
+	assert_non_null(strstr(finding.summary, "during 5m"));
+}
+
+TEST(test_saving_checkpoints_is_not_slow)
+{
+	begin_calm_hour();
+	for (int i = 0; i < 5; i++) {
+		assert_false(pass_seconds(60, 10, 10));
+		assert_false(pass_seconds(600, 10, 0));
+	}
+}
+
+TEST(test_a_burst_in_an_idle_job_is_not_slow)
+{
+	begin_calm_hour();
+	assert_false(pass_seconds(600, 0, 0));
+	assert_false(pass_seconds(20, 10, 10));
+	assert_false(pass_seconds(600, 0, 0));
+}
+
 RUN_TESTS(CASE(test_racing_processes_lose_nothing),
 	  CASE(test_many_files_are_all_counted_and_leave_room_for_other_sites),
 	  CASE(test_overflow_is_counted_and_reported), CASE(test_a_long_path_keeps_its_end),
 	  CASE(test_throttling_must_be_frequent_long_and_lasting),
-	  CASE(test_throttling_names_its_cause))
+	  CASE(test_throttling_names_its_cause),
+	  CASE(test_per_rank_is_advised_only_if_it_would_show_fewer),
+	  CASE(test_an_agents_whole_quota_is_not_shown_as_a_ranks_share),
+	  CASE(test_late_throttling_is_found_and_kept), CASE(test_saving_checkpoints_is_not_slow),
+	  CASE(test_a_burst_in_an_idle_job_is_not_slow))
