@@ -48,6 +48,12 @@ def test_memory_keeps_its_small_pages(box, data, reads, flags, mode):
     assert "read-huge-pages" not in box.report().ids
 
 
+@pytest.mark.parametrize("reads", ["direct", "off"])
+def test_no_credit_is_taken_for_huge_pages_that_the_job_asked_for(box, data, reads):
+    assert huge_kib(box, "--reads", reads, mode=["advised"]) >= MOST_KIB
+    assert "read-huge-pages" not in box.report().ids
+
+
 def test_observe_only_says_so(box, data):
     assert huge_kib(box, "--observe") == 0
     assert box.report().finding("read-huge-pages")["severity"] == "note"

@@ -58,7 +58,15 @@ static bool populate(struct iovec stretch)
 
 static bool may_speed_up(const struct destination *destination)
 {
-	return destination->options->huge_pages.mode == FEATURE_AUTO;
+	return destination->options->huge_pages.mode == FEATURE_AUTO && !destination->needs_no_help;
+}
+
+static bool seed(struct destination *destination, char *page)
+{
+	enum seed result = seed_huge_page(page);
+
+	destination->needs_no_help = result == SEED_HUGE;
+	return result == SEED_SMALL;
 }
 
 bool destination_is_fresh(const struct request *request)
@@ -79,7 +87,7 @@ void destination_call_crew(struct destination *destination)
 	char *page = (char *)start;
 
 	while (size && (uintptr_t)page + HUGE_PAGE <= end &&
-	       is_untouched((struct iovec){ page, HUGE_PAGE }) && seed_huge_page(page))
+	       is_untouched((struct iovec){ page, HUGE_PAGE }) && seed(destination, page))
 		page += HUGE_PAGE;
 	destination->seeded = (char *)start;
 	destination->seeded_length = (uintptr_t)page - start;
@@ -100,7 +108,7 @@ static bool make_huge(struct destination *destination, char *page)
 	if (destination->crew && is_seeded(destination, (struct iovec){ page, HUGE_PAGE }))
 		return crew_wait(destination->crew, page);
 	return huge_pages_are_on_offer() && (destination->options->observe ||
-					     (seed_huge_page(page) && collapse_huge_page(page)));
+					     (seed(destination, page) && collapse_huge_page(page)));
 }
 
 static bool was_untouched(const struct destination *destination, struct iovec stretch)

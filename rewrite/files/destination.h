@@ -16,7 +16,8 @@ struct destination {
 	struct cursor to_fill;
 	size_t filled;
 	size_t in_huge_pages;
-	char *seeded; /* huge pages in a row, which are no longer untouched */
+	bool needs_no_help; /* its faults bring huge pages anyway */
+	char *seeded;	    /* huge pages in a row, which are no longer untouched */
 	size_t seeded_length;
 	struct crew *crew;
 };

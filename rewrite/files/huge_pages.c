@@ -45,9 +45,14 @@ bool huge_pages_are_on_offer(void)
 	return state == ON_OFFER;
 }
 
-bool seed_huge_page(char *page)
+enum seed seed_huge_page(char *page)
 {
-	return SYS(madvise, page, 1, MADV_POPULATE_WRITE) == 0;
+	unsigned char middle = 0;
+
+	if (SYS(madvise, page, 1, MADV_POPULATE_WRITE) < 0)
+		return SEED_FAILED;
+	SYS(mincore, page + HUGE_PAGE / 2, 1, &middle);
+	return middle & 1 ? SEED_HUGE : SEED_SMALL;
 }
 
 bool collapse_huge_page(char *page)

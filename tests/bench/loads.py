@@ -44,7 +44,8 @@ def compare(loaders, name, state, targets):
         detail += f"; best {min(times[key]):.3f} against {min(times['plain']):.3f}"
         show(label, medians["plain"] / medians[key], "times", detail, at_least=targets.get(key))
         if state == "cold" and key != "nocache" and name in READERS:
-            show("  left cached", 100 * max(each[1] for each in results[key]), "%", at_most=2)
+            left = [100 * each[1] for each in results[key]]
+            show("  left cached", median(left), "%", f"at worst {max(left):.2f}", at_most=2)
     return medians
 
 

@@ -78,7 +78,7 @@ def load_pickle(path):
 
 def load_parquet(path):
     table = pyarrow.parquet.read_table(path)
-    return [chunk.buffers()[1] for column in table.columns for chunk in column.chunks]
+    return [chunk.to_numpy() for column in table.columns for chunk in column.chunks]
 
 
 def load_safetensors(path, **options):

@@ -1,7 +1,7 @@
 /*
  * Reads the last 64 MiB of $DATA into a longer, fresh buffer. That stays one mapping, and what lies
  * beyond the count stays untouched. Prints the KiB that are in huge pages, and the most KiB that
- * the read used besides. usage: read_into_fresh SKEW [touched|no-huge-pages]
+ * the read used besides. usage: read_into_fresh SKEW [touched|advised|no-huge-pages]
  */
 #include <sys/prctl.h>
 
@@ -33,6 +33,8 @@ int main(int argc, char **argv)
 
 	if (strcmp(mode, "touched") == 0)
 		memset(area, 1, LENGTH);
+	if (strcmp(mode, "advised") == 0)
+		CHECK(madvise(area, ROOM, MADV_HUGEPAGE) == 0);
 	if (strcmp(mode, "no-huge-pages") == 0)
 		CHECK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
 	CHECK(pread(data, buffer, ROOM - MIB, offset) == DATA_SIZE - offset);
