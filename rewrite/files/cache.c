@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/sys.h"
+#include "rewrite/files/storage.h"
 
 #define MINCORE_SAMPLES 16U
 #define READ_SAMPLES 4U
@@ -99,12 +100,27 @@ static enum warmth read_single_bytes(const struct range *range)
 	return cached <= READ_SAMPLES / 4 ? COLD : WARM;
 }
 
+/*
+ * To map a file, all of the process's other threads must leave their page faults, which slows a
+ * threaded loader by a twentieth. A file that was warm last time is cheaper to ask by reading.
+ */
 bool range_is_cold(int fd, const struct stat *file, off_t offset, size_t length)
 {
+	static _Atomic uint64_t warm_files[16];
 	struct range range = { fd, file->st_size, offset, length };
+	uint64_t key = file_key(file);
+	_Atomic uint64_t *was_warm = &warm_files[key % COUNT_OF(warm_files)];
+
+	if (*was_warm == key && filesystem_of(fd, file) == FILESYSTEM_DISK &&
+	    read_single_bytes(&range) == WARM)
+		return false;
+
 	enum warmth warmth = ask_mincore(&range, MINCORE_SAMPLES / 4);
 
-	return (warmth == UNTOLD ? read_single_bytes(&range) : warmth) == COLD;
+	if (warmth == UNTOLD)
+		warmth = read_single_bytes(&range);
+	*was_warm = warmth == WARM ? key : 0;
+	return warmth == COLD;
 }
 
 bool range_is_all_cached(int fd, const struct stat *file, off_t offset, size_t length)

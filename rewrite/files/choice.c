@@ -11,8 +11,8 @@
 #include "rewrite/files/storage.h"
 
 #define FAST_MIB_PER_S 500
-/* A device is given at least the time that a fast one needs for this much. */
-#define SHORTEST_TRIAL (64 * MIB)
+/* A device is given at least the time that a fast one needs for this much: fast ones stall too. */
+#define SHORTEST_TRIAL (192 * MIB)
 
 /* Asked once for each file, at the job's first large cold read of it. */
 static enum read_verdict judge_file(const struct settings *told, const struct request *request)

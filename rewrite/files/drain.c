@@ -8,7 +8,7 @@
 #include "rewrite/files/pipeline.h"
 
 /* A longer wait says less of the device than of a CPU quota, or of Ctrl-Z. */
-#define LONGEST_COUNTED_WAIT_NS (32 * NS_PER_MS)
+#define LONGEST_COUNTED_WAIT_NS (100 * NS_PER_MS)
 
 static bool is_blank(const char *memory)
 {
