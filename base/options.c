@@ -20,7 +20,7 @@ const struct option_spec option_table[] = {
 	{ "prefetch", "DUNNAGE_PREFETCH", OPTION_SWITCH, FIELD(prefetch), NULL,
 	  "read large mapped files ahead of their use" },
 	{ "flush-writes", "DUNNAGE_FLUSH_WRITES", OPTION_SIZE, FIELD(flush_writes), "SIZE",
-	  "keep about SIZE of a large file unwritten, and none of it cached" },
+	  "keep about SIZE at most of a large file unwritten or cached" },
 	{ "observe", "DUNNAGE_OBSERVE", OPTION_SWITCH, FIELD(observe), NULL,
 	  "change nothing, and say what would have been done" },
 	{ "dir", "DUNNAGE_DIR", OPTION_TEXT, FIELD(dir), "DIR",

@@ -111,7 +111,8 @@ struct record_pass {
 	_Atomic uint64_t verdict;   /* enum read_verdict */
 	_Atomic uint64_t bytes;	    /* read direct */
 	_Atomic uint64_t waited_ns; /* for them */
-	_Atomic uint64_t marks[4];  /* one bit for each of 256 spots in the file, once it is read */
+	_Atomic uint64_t
+		marks[4]; /* of the spots that have been read: see rewrite/files/history.c */
 };
 
 /* Where process ids mean what they mean to the launcher. */

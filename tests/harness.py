@@ -100,10 +100,10 @@ class Report(dict):
 
     def went_direct(self, path):
         """A file that is taken for one-shot goes direct for as long as its device is fast."""
-        read = self.evidence("read-direct")["bytes"]
+        direct = self.evidence("read-direct")
         if any(finding.get("cause") == "slow-device" for finding in self["findings"]):
-            return read > 0
-        return read > 0.98 * path.stat().st_size and cached_share(path) < 0.02
+            return direct["bytes_per_second"] < 500 * MIB and direct["seconds"] > 0.38
+        return direct["bytes"] > 0.98 * path.stat().st_size and cached_share(path) < 0.02
 
     def check(self, wanted):
         return next(check["status"] for check in self["checks"] if check["id"] == wanted)

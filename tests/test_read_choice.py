@@ -133,9 +133,24 @@ def test_small_file_is_left_to_the_cache(box, disk):
     assert "read-direct" not in box.report().ids and is_cached(box.folder / "small")
 
 
-def test_file_too_large_to_cache_goes_direct_every_time(box, huge_file):
-    box.dunnage(PYTHON, "-c", "\n".join([READ.format("os.O_NOATIME")] * 3))
-    assert box.report().evidence("read-direct")["bytes"] == 3 * 32 * MIB
+def test_file_too_large_to_cache_goes_direct_in_every_run(box, huge_file):
+    for _ in range(3):
+        box.dunnage(PYTHON, "-c", READ.format("os.O_NOATIME"))
+        assert box.report().evidence("read-direct")["bytes"] == 32 * MIB
+
+
+@pytest.mark.parametrize("kib, finding", [(8192, "read-direct"), (64, "read-streamed")])
+def test_hot_part_of_a_file_too_large_to_cache_returns_to_it(box, huge_file, kib, finding):
+    script = f"""if True:
+        import os
+        fd = os.open("huge", os.O_RDONLY)
+        for offset in [*range(0, 128 << 20, {kib} << 10)] * 5:
+            os.pread(fd, {kib} << 10, offset)
+    """
+    box.dunnage(PYTHON, "-c", script)
+    assert 120 * MIB <= box.report().evidence(finding)["bytes"] <= 140 * MIB
+    os.truncate(huge_file, 128 * MIB)
+    assert is_cached(huge_file)
 
 
 @pytest.mark.parametrize("option", ["noatime", "strictatime", "ro"])

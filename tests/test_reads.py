@@ -67,7 +67,7 @@ def test_random_calls_on_a_sparse_file_do_what_libc_does(box):
 
 
 def test_random_calls_do_what_libc_does_on_an_old_kernel(box):
-    under = refusing(box, errno.ENOSYS, "io_uring_setup,close_range,statx")
+    under = refusing(box, errno.ENOSYS, "io_uring_setup,close_range,statx,new_advice")
     assert direct(box, "like_libc", "calls", 80, 5, under=under)[1]["count"] > 15
 
 
@@ -148,6 +148,12 @@ def test_pread_stands_in_where_io_uring_is_refused(box, data, error, call):
     assert note["evidence"] == {"count": 1, "errno": error}
 
 
+def test_pread_stands_in_where_a_filter_kills_only_the_helper(box):
+    _, evidence = direct(box, "read_all", under=refusing(box, "kill-thread", "io_uring_setup"))
+    assert (evidence["engine"], evidence["count"]) == ("pread", 9)
+    assert box.report().finding("io-uring-blocked")["cause"] == "seccomp"
+
+
 def test_io_uring_off_survives_a_filter_that_kills(box, data):
     under = refusing(box, "kill", "io_uring_setup")
     _, evidence = direct(box, "read_all", under=under, env={"DUNNAGE_IO_URING": "off"})
@@ -164,7 +170,7 @@ def test_cold_is_told_without_mincore(box, data):
     assert cached_share(data) < 0.02
 
 
-@pytest.mark.parametrize("call", ["clone", "madvise"])
+@pytest.mark.parametrize("call", ["clone", "madvise", "new_advice,process_vm_readv"])
 def test_real_call_finishes_when_our_path_fails(box, data, call):
     box.alone(*refusing(box, errno.EPERM, call), box.probes / "read_all")
     assert is_cached(data)

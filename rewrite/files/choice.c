@@ -33,6 +33,16 @@ static enum read_verdict judge_file(const struct settings *told, const struct re
 	}
 }
 
+/* The part that the job keeps coming back to may fit, though the file does not. */
+static void watch_for_hot_part(struct record_pass *pass, const struct stat *file, off_t offset,
+			       size_t length)
+{
+	if (pass->verdict == DIRECT_AS_TOO_LARGE &&
+	    pass_returns_soon(pass, offset, length,
+			      least(memory_headroom(), (uint64_t)file->st_size) / 2))
+		pass->verdict = BUFFERED_AS_READ_BEFORE;
+}
+
 static struct plan choose_for_cold(const struct settings *told, const struct request *request)
 {
 	struct record_pass *pass = pass_over(&request->file);
@@ -48,6 +58,7 @@ static struct plan choose_for_cold(const struct settings *told, const struct req
 					       judge_file(told, request));
 	if (pass->verdict == DIRECT_AS_ONE_SHOT && pass_repeats(pass, request))
 		pass->verdict = BUFFERED_AS_READ_BEFORE;
+	watch_for_hot_part(pass, &request->file, request->offset, request->length);
 
 	enum read_verdict verdict = pass->verdict;
 
@@ -88,12 +99,22 @@ bool device_keeps_up(struct record_pass *trial, size_t bytes, uint64_t waited_ns
 	return false;
 }
 
-enum read_verdict choose_for_stream(const struct settings *told, const struct stat *file)
+enum read_verdict choose_for_stream(const struct settings *told, const struct stat *file,
+				    off_t offset, size_t length)
 {
 	if (told->options.reads.mode == READS_DIRECT)
 		return DIRECT_AS_TOLD;
 	if (told->ranks.on_node > 1)
 		return BUFFERED_AS_SHARED;
-	return (uint64_t)file->st_size > memory_headroom() ? DIRECT_AS_TOO_LARGE
-							   : BUFFERED_AS_SMALL_READS;
+	if ((uint64_t)file->st_size <= memory_headroom())
+		return BUFFERED_AS_SMALL_READS;
+
+	struct record_pass *pass = pass_over(file);
+	uint64_t undecided = VERDICT_NONE;
+
+	if (!pass)
+		return DIRECT_AS_TOO_LARGE;
+	atomic_compare_exchange_strong(&pass->verdict, &undecided, DIRECT_AS_TOO_LARGE);
+	watch_for_hot_part(pass, file, offset, length);
+	return pass->verdict;
 }

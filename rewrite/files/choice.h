@@ -26,5 +26,7 @@ struct plan choose(const struct settings *told, const struct request *request);
 /* Adds to a trial. False, now and for the rest of the job, once the device has proved slow. */
 bool device_keeps_up(struct record_pass *trial, size_t bytes, uint64_t waited_ns);
 
-/* For a stream of small reads: DIRECT_* if the pages behind it are to be dropped. */
-enum read_verdict choose_for_stream(const struct settings *told, const struct stat *file);
+/* For a stream of small reads that has just passed a range: DIRECT_* if the pages behind it are to
+ * be dropped. */
+enum read_verdict choose_for_stream(const struct settings *told, const struct stat *file,
+				    off_t offset, size_t length);

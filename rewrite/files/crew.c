@@ -87,13 +87,22 @@ struct crew *crew_start(char *first, size_t count, unsigned size)
 	return crew;
 }
 
+static bool is_at_work(const struct crew *crew)
+{
+	for (unsigned i = 0; i < crew->started; i++)
+		if (crew->helpers[i].running)
+			return true;
+	return false;
+}
+
 bool crew_wait(struct crew *crew, const char *page)
 {
 	_Atomic uint32_t *state = &crew->states[(size_t)(page - crew->first) / HUGE_PAGE];
 
-	while (*state == PENDING)
-		if (!make_next(crew))
-			sys_wait(state, PENDING, NULL);
+	while (*state == PENDING && make_next(crew))
+		;
+	while (*state == PENDING && is_at_work(crew))
+		sys_wait(state, PENDING, HELPER_PATIENCE);
 	return *state == MADE;
 }
 

@@ -119,9 +119,13 @@ static bool was_untouched(const struct destination *destination, struct iovec st
 
 static bool fault_in_untouched(struct destination *destination, struct iovec stretch)
 {
-	if (stretch.iov_len != HUGE_PAGE || !make_huge(destination, stretch.iov_base))
-		return destination->options->observe || populate(stretch);
-	destination->in_huge_pages += HUGE_PAGE;
+	bool is_huge = stretch.iov_len == HUGE_PAGE && make_huge(destination, stretch.iov_base);
+
+	/* Even after a collapse: that succeeds, doing nothing, where a mapping ends in the stretch.
+	 */
+	if (!destination->options->observe && !populate(stretch))
+		return false;
+	destination->in_huge_pages += is_huge ? HUGE_PAGE : 0;
 	return true;
 }
 

@@ -51,14 +51,15 @@ static int read_with(bool by_io_uring, struct attempt *attempt)
 	uint64_t began_ns = sys_clock_ns(CLOCK_MONOTONIC);
 	uint64_t start = round_down((uint64_t)request->offset, ALIGNMENT);
 	uint64_t span = round_up((uint64_t)request->offset + request->length, ALIGNMENT) - start;
+	struct lane lanes[PREAD_LANES];
 	struct pipeline pipeline = {
+		.lanes = lanes,
 		.request = request,
 		.memory = attempt->bounce.slots,
 		.start = (off_t)start,
 		.span = span,
 		.chunks = (uint32_t)(round_up(span, CHUNK) / CHUNK),
 	};
-	struct lane lanes[PREAD_LANES];
 	uint32_t wanted = by_io_uring ? 1 : PREAD_LANES;
 	uint32_t started = 0;
 

@@ -56,15 +56,18 @@ static void offer_slots(struct pipeline *pipeline, struct destination *destinati
 }
 
 /* Returns the time to hold against the device, which other threads' reads may be sharing. */
-static uint64_t wait_until_filled(const struct slot *slot, uint32_t chunk)
+static uint64_t wait_until_filled(struct pipeline *pipeline, uint32_t chunk)
 {
+	struct slot *slot = &pipeline->slots[chunk % SLOTS];
+	const struct helper *helper = &pipeline->lanes[chunk % pipeline->lanes->step].helper;
+
 	if (slot->filled == chunk + 1)
 		return 0;
 
 	uint64_t began_ns = sys_clock_ns(CLOCK_MONOTONIC);
 
-	for (uint32_t filled; (filled = slot->filled) != chunk + 1;)
-		sys_wait(&slot->filled, filled, NULL);
+	for (uint32_t filled; (filled = slot->filled) != chunk + 1 && helper->running;)
+		sys_wait(&slot->filled, filled, HELPER_PATIENCE);
 	return least(sys_clock_ns(CLOCK_MONOTONIC) - began_ns, LONGEST_COUNTED_WAIT_NS) /
 	       greatest(bounces_in_use(), 1);
 }
@@ -85,9 +88,9 @@ bool pipeline_drain(struct pipeline *pipeline, struct destination *destination,
 		/* While the device works. */
 		destination_prepare(destination, done + wanted);
 
-		uint64_t waited_ns = wait_until_filled(slot, chunk);
+		uint64_t waited_ns = wait_until_filled(pipeline, chunk);
 
-		if (slot->result < (long)(skip + wanted) ||
+		if (slot->filled != chunk + 1 || slot->result < (long)(skip + wanted) ||
 		    destination_fill(destination, slot->is_in_place ? NULL : slot->memory + skip,
 				     wanted) < wanted)
 			break;

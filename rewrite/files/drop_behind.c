@@ -100,7 +100,8 @@ void look_at_read(const struct call *call, ssize_t result)
 	if (!stream)
 		return;
 
-	enum read_verdict verdict = choose_for_stream(told, &seen.file);
+	enum read_verdict verdict = choose_for_stream(
+		told, &seen.file, seen.position - (off_t)stream->step, stream->step);
 
 	if (is_direct(verdict))
 		drop_behind(&told->options, &stream->run, &seen);

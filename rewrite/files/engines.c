@@ -161,8 +161,11 @@ void fill_by_io_uring(void *argument)
 	struct pipeline *pipeline = lane->pipeline;
 	int fd = reopen(lane);
 
-	if (fd >= 0)
+	if (fd >= 0) {
+		/* This stands if a filter kills the thread. */
+		lane->ring_error = -EPERM;
 		lane->ring_error = fill_through_ring(fd, pipeline);
+	}
 	if (fd >= 0 && !lane->ring_error)
 		return;
 	/* Fail the first chunk that will never come, so that the job's thread stops there. */

@@ -3,6 +3,7 @@
 
 #include <linux/fiemap.h>
 #include <linux/ioctl.h>
+#include <sys/utsname.h>
 
 #include "base/settings.h"
 #include "base/sys.h"
@@ -66,12 +67,27 @@ static void wait_for_writeback(int fd)
 		sys_fstat(fd, &file);
 }
 
+/* Before Linux 4.13 every way to wait takes the error. */
+static bool waiting_leaves_errors(void)
+{
+	struct utsname system = { 0 };
+	const char *release = system.release;
+	uint64_t major = 0;
+	uint64_t minor = 0;
+
+	SYS(uname, &system);
+	if (scan_decimal(&release, &major) && *release++ == '.')
+		scan_decimal(&release, &minor);
+	return major > 4 || (major == 4 && minor >= 13);
+}
+
 static void settle(struct run *run, const struct sighting *seen)
 {
 	uint64_t began_ns = sys_clock_ns(CLOCK_MONOTONIC);
 
 	if (!settings()->options.observe) {
-		wait_for_writeback(seen->fd);
+		if (waiting_leaves_errors())
+			wait_for_writeback(seen->fd);
 		push_out(seen, run->settled);
 	}
 	note_file(seen->fd, (struct event){ EVENT_WRITE_FLUSHED,

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <time.h>
 
 #include "base/util.h"
 
@@ -31,6 +32,12 @@ void signals_release(uint64_t mask);
 
 /* Signals must be held during the start, and until the join if there is to be one. */
 bool helper_start(struct helper *helper, char *stack);
+
+/*
+ * A seccomp filter may kill a helper and nothing else. So whoever waits for its work must look at
+ * `running` this often.
+ */
+#define HELPER_PATIENCE (&(const struct timespec){ .tv_nsec = 100 * NS_PER_MS })
 
 /* Returns once the thread has left the process: unshare and setns need it to be gone. */
 void helper_join(struct helper *helper);

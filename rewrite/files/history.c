@@ -79,3 +79,23 @@ bool pass_repeats(struct record_pass *pass, const struct request *request)
 	}
 	return repeats;
 }
+
+/* It watches one spot, for ever longer, before it moves to the present one: Brent's method. */
+bool pass_returns_soon(struct record_pass *pass, off_t offset, size_t length, uint64_t reach)
+{
+	_Atomic uint64_t *watched = &pass->marks[0];
+	_Atomic uint64_t *since = &pass->marks[1];
+	uint64_t start = (uint64_t)offset;
+	uint64_t bytes = atomic_fetch_add(&pass->bytes, length);
+	uint64_t spot = round_up(start + 1, LARGE_REQUEST);
+
+	if (*watched > start && *watched <= start + length)
+		return true;
+	if (spot <= start + length &&
+	    (!*watched ||
+	     bytes - least(bytes, *since) >= least(greatest(*since, 2 * LARGE_FILE), reach))) {
+		*since = bytes;
+		*watched = spot;
+	}
+	return false;
+}

@@ -19,3 +19,9 @@ struct record_pass *pass_over(const struct stat *file);
 
 /* Adds the request to the pass. True if it goes over ground that the pass has covered. */
 bool pass_repeats(struct record_pass *pass, const struct request *request);
+
+/*
+ * In place of that, for a file too large to cache: true if the range was read no more than `reach`
+ * bytes ago, so that the cache would have held it. It notices a habit, not every instance.
+ */
+bool pass_returns_soon(struct record_pass *pass, off_t offset, size_t length, uint64_t reach);

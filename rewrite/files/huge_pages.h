@@ -16,8 +16,7 @@ enum seed {
 
 /*
  * Both take an aligned HUGE_PAGE. The kernel collapses only what has a small page, and puts the
- * result on that page's node: so the job's own thread seeds it. After a collapse that returns true,
- * all of it is present and writable.
+ * result on that page's node: so the job's own thread seeds it.
  */
 enum seed seed_huge_page(char *page);
 bool collapse_huge_page(char *page);

@@ -29,6 +29,7 @@ struct pipeline {
 	uint32_t chunks;
 	_Atomic uint32_t offered; /* chunks that have been given a slot, or PIPELINE_STOPPED */
 	struct slot slots[SLOTS];
+	const struct lane *lanes;
 };
 
 #define PIPELINE_STOPPED UINT32_MAX
@@ -39,7 +40,7 @@ struct lane {
 	struct pipeline *pipeline;
 	uint32_t first;
 	uint32_t step;
-	int ring_error; /* why io_uring could not be used: -errno */
+	volatile int ring_error; /* why io_uring could not be used: -errno */
 };
 
 static inline off_t chunk_offset(const struct pipeline *pipeline, uint32_t chunk)

@@ -68,9 +68,11 @@ struct stream *stream_take(const struct sighting *sighting, const size_t *unseen
 		stream->run =
 			(struct run){ position <= reach ? 0 : (off_t)(position - sighting->bytes) };
 		stream->steps = 0;
+		step = (off_t)least(sighting->bytes, position);
 	} else if (stream->steps < STEPS) {
 		stream->steps++;
 	}
+	stream->step = (size_t)step;
 	if (sighting->bytes >= LARGE_REQUEST)
 		stream->steps = STEPS;
 	stream->key = key;

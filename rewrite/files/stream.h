@@ -27,6 +27,7 @@ struct run {
 struct stream {
 	struct run run;
 	off_t position;
+	size_t step; /* that brought it there */
 	unsigned steps;
 	_Atomic uint64_t key;
 	_Atomic uint64_t last_used;

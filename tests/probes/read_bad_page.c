@@ -16,5 +16,14 @@ int main(void)
 	CHECK(lseek(data, 200 * MIB, SEEK_SET) == 200 * MIB && munmap(buffer, 1) == 0);
 	CHECK(read(data, buffer, LARGE) == -1 && errno == EFAULT);
 	CHECK(lseek(data, 0, SEEK_CUR) == 200 * MIB);
+
+	/* Two large mappings that meet inside a huge page. */
+	char *area = fresh_buffer(40 * MIB);
+	char *start = area + -(uintptr_t)area % (2 * MIB);
+
+	CHECK(mprotect(start + 13 * MIB, 20 * MIB, PROT_NONE) == 0);
+	*start = 1;
+	CHECK(read(data, start + 16, 32 * MIB) == 13 * MIB - 16);
+	CHECK(holds_data(start + 16, 13 * MIB - 16, 200 * MIB));
 	return 0;
 }

@@ -1,6 +1,7 @@
 /*
  * Runs a command under a seccomp filter, as a container runtime does.
- * usage: refuse ERRNO|kill CALL[,CALL...] COMMAND [ARG...]
+ * usage: refuse ERRNO|kill|kill-thread CALL[,CALL...] COMMAND [ARG...]
+ * The call "new_advice" is madvise with any advice that came with Linux 5.14 or later.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -32,12 +33,25 @@ int main(int argc, char **argv)
 	unsigned action = strcmp(argv[1], "kill") == 0 ? SECCOMP_RET_KILL_PROCESS
 						       : SECCOMP_RET_ERRNO | atoi(argv[1]);
 
+	if (strcmp(argv[1], "kill-thread") == 0)
+		action = SECCOMP_RET_KILL_THREAD;
 	for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++) {
 		if (!strstr(argv[2], calls[i].name))
 			continue;
 		steps[program.len++] =
 			(struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, calls[i].number, 0, 1);
 		steps[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET, action);
+	}
+	if (strstr(argv[2], "new_advice")) {
+		const struct sock_filter more[] = {
+			BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_madvise, 0, 3),
+			BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+			BPF_JUMP(BPF_JMP | BPF_JGE, MADV_POPULATE_READ, 0, 1),
+			BPF_STMT(BPF_RET, action),
+		};
+
+		memcpy(steps + program.len, more, sizeof(more));
+		program.len += 4;
 	}
 	CHECK(program.len > 1);
 	steps[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
