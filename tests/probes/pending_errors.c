@@ -27,7 +27,8 @@ int main(void)
 	FAILS_WITH(ENOENT, open("/no/such/file", O_RDONLY));
 	FAILS_WITH(EINVAL, sched_getaffinity(0, 0, &mask));
 	FAILS_WITH(EFAULT, sched_getaffinity(0, sizeof(mask), bad));
-	FAILS_WITH(EFAULT, sched_setaffinity(0, sizeof(mask), bad));
+	/* Old glibc itself reads what lies beyond the size of the kernel's mask. */
+	FAILS_WITH(EFAULT, sched_setaffinity(0, sizeof(long), bad));
 	FAILS_WITH(ESRCH, sched_getaffinity(INT32_MAX, sizeof(mask), &mask));
 	FAILS_WITH(ENOSYS, syscall(100000));
 	FAILS_WITH(EBADF, read(999, buffer, LARGE));
