@@ -14,10 +14,10 @@ READS = BUILD / "bench/reads"
 GIB = 1024 * MIB
 
 
-def make_file(box, gib):
-    path, block = box.folder / f"{gib}.bin", os.urandom(64 * MIB)
+def make_file(box, mib):
+    path, block = box.folder / f"{mib}.bin", os.urandom(64 * MIB)
     with path.open("wb") as file:
-        for _ in range(gib * GIB // len(block)):
+        for _ in range(mib * MIB // len(block)):
             file.write(block)
     as_new(path)
     return path
@@ -25,44 +25,47 @@ def make_file(box, gib):
 
 def fio_rate(box, path):
     flags = "--readonly --rw=read --direct=1 --ioengine=io_uring --bs=1M --iodepth=16"
-    ran = box.run("fio", "--name=x", f"--filename={path}", "--output-format=json", *flags.split())
+    # Buffers on small pages would hold fio to a fraction of what the device can do.
+    huge = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    ran = box.run(
+        "fio", "--name=x", f"--filename={path}", "--output-format=json", *flags.split(), env=huge
+    )
     return json.loads(ran.stdout)["jobs"][0]["read"]["bw_bytes"] / GIB
 
 
-def rate(box):
-    """a cold read into a fresh buffer, in GiB/s against fio's direct rate"""
-    files = {gib: make_file(box, gib) for gib in (1, 10)}
+def compare_with_fio(box, gib, rounds, readers):
+    path = make_file(box, gib * 1024)
     own_mib = []
 
-    def reader(gib, *under):
-        def measure():
-            as_new(files[gib])
-            steady_memory()
-            seconds, kib = box.run(*under, READS, files[gib], "whole").stdout.split()
-            own_mib.append(int(kib) / 1024)
-            return gib / float(seconds)
+    def measure(under):
+        as_new(path)
+        steady_memory()
+        seconds, kib = box.run(*under, READS, path, "whole").stdout.split()
+        own_mib.append(int(kib) / 1024)
+        return gib / float(seconds)
 
-        return measure
-
-    variants = {}
-    for gib, path in files.items():
-        variants[gib, "fio"] = lambda path=path: fio_rate(box, path)
-        variants[gib, "io_uring"] = reader(gib, box.command)
-        variants[gib, "pread"] = reader(gib, box.command, "--io-uring", "off")
-        variants[gib, "plain"] = reader(gib)
-    rates = {key: median(each) for key, each in in_turns(variants, 3).items()}
-    for (gib, name), each in rates.items():
-        detail, target = f"{each:.2f} against {rates[gib, 'fio']:.2f}", 0.8
-        if name != "fio":
-            ratio = each / rates[gib, "fio"]
-            show(f"{gib} GiB, {name}", ratio, "times", detail, None if name == "plain" else target)
-    show("10 GiB against 1 GiB", rates[10, "io_uring"] / rates[1, "io_uring"], "times")
+    variants = {name: lambda under=under: measure(under) for name, under in readers.items()}
+    results = in_turns({"fio": lambda: fio_rate(box, path), **variants}, rounds)
+    for name, under in readers.items():
+        ours, fios = median(results[name]), median(results["fio"])
+        show(name, ours / fios, "times", f"{ours:.2f} against {fios:.2f}", 0.8 if under else None)
     show("our own memory, at most", max(own_mib), "MiB", at_most=16)
 
 
+def rate(box):
+    """a cold read of 1 GiB into a fresh buffer, in GiB/s against fio's direct rate"""
+    by_pread = [box.command, "--io-uring", "off"]
+    compare_with_fio(box, 1, 7, {"io_uring": [box.command], "pread": by_pread, "plain": []})
+
+
+def large(box):
+    """the same for 10 GiB, under --reads direct in case the device is slower over so much"""
+    compare_with_fio(box, 10, 2, {"io_uring": [box.command, "--reads", "direct"]})
+
+
 def small(box):
-    """small reads of 1 GiB, in speed against plain"""
-    path = make_file(box, 1)
+    """small reads of 256 MiB, in speed against plain: the median ratio of short runs in pairs"""
+    path = make_file(box, 256)
 
     def reads(kib, count):
         return lambda *under: float(box.run(*under, READS, path, kib, count).stdout)
@@ -73,23 +76,22 @@ def small(box):
         return time.perf_counter() - start
 
     for name, is_cold, job in (
-        ("random 4 KiB", True, reads(4, 5000)),
-        ("random 4 KiB", False, reads(4, 200_000)),
-        ("random 1 MiB", True, reads(1024, 300)),
-        ("random 1 MiB", False, reads(1024, 3000)),
+        ("random 4 KiB", True, reads(4, 1000)),
+        ("random 4 KiB", False, reads(4, 30_000)),
+        ("random 1 MiB", True, reads(1024, 60)),
+        ("random 1 MiB", False, reads(1024, 500)),
         ("sha256sum", True, sha256sum),
         ("sha256sum", False, sha256sum),
     ):
 
         def measure(*under, is_cold=is_cold, job=job):
             (as_new if is_cold else warm)(path)
-            steady_memory()
             return job(*under)
 
         variants = {"plain": measure, "dunnage": lambda measure=measure: measure(box.command)}
-        plain, tuned = map(median, in_turns(variants, 5 if job is sha256sum else 15).values())
-        label = f"{name}, {'cold' if is_cold else 'warm'}"
-        show(label, plain / tuned, "times", f"{tuned:.3f} s against {plain:.3f}", at_least=0.95)
+        plain, tuned = in_turns(variants, 15 if job is sha256sum else 61).values()
+        ratio = median(a / b for a, b in zip(plain, tuned, strict=True))
+        show(f"{name}, {'cold' if is_cold else 'warm'}", ratio, "times", at_least=0.95)
 
 
 def traffic(box):
@@ -142,4 +144,4 @@ def writes(box):
     show("  left cached", 100 * max(each[1] for each in results[""]), "%")
 
 
-SECTIONS = [rate, small, traffic, writes]
+SECTIONS = [rate, large, small, traffic, writes]
