@@ -1,5 +1,5 @@
 # `make` builds the command and the library, and installs nothing.
-# demo, test, test-real, lint and bench first install what they lack, and say so.
+# demo, demo-tcp, test, test-real, lint and bench first install what they lack, and say so.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -16,7 +16,7 @@ REWRITE := $(call objects,rewrite/*/*.c)
 PRELOAD := $(call objects,preload/*.c preload/*.S)
 REPORT := $(call objects,report/*.c)
 
-.PHONY: all clean demo test test-real lint format bench
+.PHONY: all clean demo demo-tcp test test-real lint format bench
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/dunnage $(BUILD)/libdunnage.so
@@ -33,13 +33,10 @@ $(BUILD)/obj/%.o: %.S Makefile | $(BUILD)/have-headers
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) -c -o $@ $<
 
-$(BUILD)/exports.map: preload/exports.map.in preload/hooks.def | $(BUILD)/have-headers
-	$(CC) -E -P -I. -x c -o $@ $<
-
 # Bound at load, so that no hook ever enters the loader; and never unloaded.
-$(BUILD)/libdunnage.so: $(PRELOAD) $(REWRITE) $(BASE) $(BUILD)/exports.map
+$(BUILD)/libdunnage.so: $(PRELOAD) $(REWRITE) $(BASE) preload/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -l:liburing.a \
-		-Wl,--version-script=$(BUILD)/exports.map,--gc-sections,--as-needed \
+		-Wl,--version-script=preload/exports.map,--exclude-libs,ALL,--gc-sections,--as-needed \
 		-Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noseparate-code
 
 # Static, so that it runs in any image, and sees the truth when it is itself run under the library.

@@ -56,7 +56,7 @@ static struct record_place this_place(void)
 	return place;
 }
 
-static enum platform this_platform(void)
+enum platform this_platform(void)
 {
 	struct stat info;
 

@@ -14,6 +14,8 @@ bool process_status(uint32_t pid, struct process_status *status);
 
 uint64_t random_id(void);
 
+enum platform this_platform(void);
+
 /* Fills in a new record's header, all but the command. */
 void identify_run(struct record_header *header, uint64_t id, uint32_t pid,
 		  const struct options *options);

@@ -1,6 +1,7 @@
-/* Reading the kernel's text files without stdio or malloc. */
+/* Reading the kernel's text files and folders without stdio or malloc. */
 #include "base/lines.h"
 
+#include <dirent.h>
 #include <string.h>
 
 #include "base/scratch.h"
@@ -108,4 +109,35 @@ long read_value(const char *path, char *buffer, size_t size)
 	if (length > 0 && buffer[length - 1] == '\n')
 		buffer[--length] = '\0';
 	return length;
+}
+
+static bool visit_entries(const char *entries, long size, entry_visitor *visit, void *context)
+{
+	for (const char *at = entries; at < entries + size;) {
+		const struct dirent64 *entry = (const struct dirent64 *)at;
+
+		if (entry->d_name[0] != '.' && !visit(entry->d_name, context))
+			return false;
+		at += entry->d_reclen;
+	}
+	return true;
+}
+
+int for_each_entry(const char *folder, entry_visitor *visit, void *context)
+{
+	int fd = sys_open(folder, O_RDONLY | O_DIRECTORY);
+
+	if (fd < 0)
+		return fd;
+
+	char *entries = scratch_take(4 * KIB);
+	long size = -ENOMEM;
+
+	while (entries && (size = SYS(getdents64, fd, entries, 4 * KIB)) > 0 &&
+	       visit_entries(entries, size, visit, context))
+		;
+	if (entries)
+		scratch_give_back(entries, 4 * KIB);
+	sys_close(fd);
+	return size < 0 ? (int)size : 0;
 }

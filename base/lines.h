@@ -1,4 +1,4 @@
-/* Reading the kernel's text files without stdio or malloc. */
+/* Reading the kernel's text files and folders without stdio or malloc. */
 #pragma once
 
 #include "base/util.h"
@@ -14,3 +14,9 @@ long read_start(const char *path, char *buffer, size_t size);
 
 /* The same for a file that holds one value: its final newline is dropped. */
 long read_value(const char *path, char *buffer, size_t size);
+
+/* Gets the name of one entry of a folder. Returns false to stop. */
+typedef bool entry_visitor(const char *name, void *context);
+
+/* Passes over names that start with a dot. Returns 0 or -errno. */
+int for_each_entry(const char *folder, entry_visitor *visit, void *context);

@@ -4,7 +4,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "base/lines.h"
+#include "base/mapping.h"
 #include "base/symbols.h"
 #include "base/sys.h"
 #include "base/text.h"
@@ -63,37 +63,27 @@ bool module_from_loader(uintptr_t address, struct module *module)
 
 	const char *path = found.object->l_name;
 
+	module->base = found.object->l_addr;
 	module->start = found.start;
 	module->end = found.end;
 	copy_string(module->name, sizeof(module->name), *path ? base_name(path) : program_name());
 	return true;
 }
 
-struct search {
-	uintptr_t address;
-	struct module *module;
-	bool found;
-};
-
-/* A line is: START-END MODE OFFSET DEVICE INODE PATH */
-static bool read_mapping(char *line, void *context)
-{
-	struct search *search = context;
-	struct module *module = search->module;
-	const char *at = line;
-
-	if (!scan_hex(&at, &module->start) || *at++ != '-' || !scan_hex(&at, &module->end) ||
-	    search->address >= module->end)
-		return true;
-	search->found = search->address >= module->start && strchr(at, '/');
-	copy_string(module->name, sizeof(module->name), base_name(at));
-	return false;
-}
-
 bool module_from_maps(uintptr_t address, struct module *module)
 {
-	struct search search = { .address = address, .module = module };
+	struct mapping mapping;
 
-	for_each_line("/proc/self/maps", read_mapping, &search);
-	return search.found;
+	if (!mapping_at(address, &mapping) || mapping.path[0] != '/')
+		return false;
+	module->base = mapping.start - mapping.offset;
+	module->start = mapping.start;
+	module->end = mapping.end;
+	copy_string(module->name, sizeof(module->name), base_name(mapping.path));
+	return true;
+}
+
+bool module_at(uintptr_t address, struct module *module)
+{
+	return module_from_loader(address, module) || module_from_maps(address, module);
 }

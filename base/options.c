@@ -21,6 +21,8 @@ const struct option_spec option_table[] = {
 	  "read large mapped files ahead of their use" },
 	{ "flush-writes", "DUNNAGE_FLUSH_WRITES", OPTION_SIZE, FIELD(flush_writes), "SIZE",
 	  "keep about SIZE at most of a large file unwritten or cached" },
+	{ "memlock", "DUNNAGE_MEMLOCK", OPTION_CHOICE, FIELD(memlock), "auto|off",
+	  "raise the soft memlock limit to the hard one when RDMA needs it" },
 	{ "observe", "DUNNAGE_OBSERVE", OPTION_SWITCH, FIELD(observe), NULL,
 	  "change nothing, and say what would have been done" },
 	{ "dir", "DUNNAGE_DIR", OPTION_TEXT, FIELD(dir), "DIR",

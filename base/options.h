@@ -36,6 +36,7 @@ struct options {
 	struct choice huge_pages; /* enum feature_mode */
 	bool prefetch;
 	uint64_t flush_writes;
+	struct choice memlock; /* enum feature_mode */
 	bool observe;
 	bool quiet;
 	bool disable;

@@ -76,6 +76,33 @@ struct ranks ranks_from_env(void)
 	return ranks;
 }
 
+enum span span_from_env(void)
+{
+	/* Ranks in the job, and on this node. */
+	static const char *const sizes[][2] = {
+		{ "WORLD_SIZE", "LOCAL_WORLD_SIZE" },
+		{ "WORLD_SIZE", "LOCAL_SIZE" },
+		{ "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE" },
+		{ "PMI_SIZE", "MPI_LOCALNRANKS" },
+	};
+	static const char *const node_counts[] = {
+		"GROUP_WORLD_SIZE",	"NNODES",	"PET_NNODES",
+		"SLURM_STEP_NUM_NODES", "SLURM_NNODES", "SLURM_JOB_NUM_NODES",
+	};
+	uint64_t all;
+	uint64_t here;
+
+	for (size_t i = 0; i < COUNT_OF(sizes); i++)
+		if (env_get_number(sizes[i][0], &all) && env_get_number(sizes[i][1], &here))
+			return all > here ? SPAN_MANY_NODES : SPAN_ONE_NODE;
+	if (env_get_number("WORLD_SIZE", &all) && all == 1)
+		return SPAN_ONE_NODE;
+	for (size_t i = 0; i < COUNT_OF(node_counts); i++)
+		if (env_get_number(node_counts[i], &all))
+			return all > 1 ? SPAN_MANY_NODES : SPAN_ONE_NODE;
+	return SPAN_UNKNOWN;
+}
+
 const char *scheduler_job_id(void)
 {
 	static const char *const variables[] = { "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID" };

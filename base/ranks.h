@@ -13,5 +13,14 @@ struct ranks {
 
 struct ranks ranks_from_env(void);
 
+enum span {
+	SPAN_UNKNOWN,
+	SPAN_ONE_NODE,
+	SPAN_MANY_NODES,
+};
+
+/* By the variables as they are now, since scripts set them late. */
+enum span span_from_env(void);
+
 /* The scheduler's id for the job, or NULL. */
 const char *scheduler_job_id(void);

@@ -100,6 +100,7 @@ void record_add(struct record *record, const struct event *event, int rank, bool
 	union event_key key = {
 		.kind = (uint8_t)event->kind,
 		.observed = observed,
+		.cause = event->cause,
 		.site = event->site ? find_site(record, event) : 0,
 		.rank = rank,
 	};

@@ -41,6 +41,79 @@ enum event_kind {
 	EVENT_PREFETCHED = 14,	     /* site: the file; sum: bytes, bytes that did not fit */
 	EVENT_WRITE_FLUSHED = 15,    /* site: the file; sum: bytes, ns */
 	EVENT_OTHER_USER = 16,	     /* the command could not open the record; peak: its user id */
+	EVENT_SPANS_NODES = 17,
+	EVENT_NET_PLUGIN = 18, /* site: its file */
+
+	/* These have a cause. Only a process's first occurrence gives the sizes and the errno. */
+	EVENT_DETAIL = 19,	    /* site: the text; peak: enum detail */
+	EVENT_RDMA_DEVICE = 20,	    /* site: its name */
+	EVENT_MEMLOCK = 21,	    /* site: the call; peak: bytes, pinned bytes, errno */
+	EVENT_MEMLOCK_LIMITS = 22,  /* peak: soft, hard, enum ipc_lock */
+	EVENT_REGISTER_FAILED = 23, /* site: the call; peak: bytes, whether it is no probe, errno */
+	EVENT_RDMA_USED = 24,	    /* site: the library */
+	EVENT_TCP_FALLBACK = 25,    /* the same; peak: has hardware, TCP is forbidden, errno */
+	EVENT_BOOTSTRAP = 26,	    /* site: the library */
+};
+
+/* Events with a cause make a finding of their own, together with those that have none. */
+enum cause {
+	CAUSE_NONE = 0,
+	CAUSE_RDMA_USED = 1,
+
+	CAUSE_SOFT_LIMIT_RAISED = 2,
+	CAUSE_SOFT_LIMIT = 3,
+	CAUSE_HARD_LIMIT = 4,
+
+	CAUSE_BAD_ADDRESS = 5,
+	CAUSE_READ_ONLY = 6,
+	CAUSE_GPU_MEMORY = 7,
+	CAUSE_RDMA_CGROUP = 8,
+	CAUSE_BAD_ARGUMENT = 9,
+	CAUSE_OUT_OF_MEMORY = 10,
+	CAUSE_UNSUPPORTED = 11,
+	CAUSE_OTHER_ERROR = 12,
+
+	CAUSE_NO_LIBRARY = 13,
+	CAUSE_NO_KERNEL_SUPPORT = 14,
+	CAUSE_DEVICES_HIDDEN = 15,
+	CAUSE_NO_PROVIDER = 16,
+	CAUSE_NETWORK_NAMESPACE = 17,
+	CAUSE_NO_PERMISSION = 18,
+	CAUSE_PORT_DOWN = 19,
+	CAUSE_HCA_FILTER = 20,
+	CAUSE_DISABLED = 21,
+	CAUSE_PLUGIN_PATH = 22,
+	CAUSE_PLUGIN_MISSING = 23,
+	CAUSE_PLUGIN_FAILED = 24,
+	CAUSE_NO_HARDWARE = 25,
+	CAUSE_UNEXPLAINED = 26,
+
+	CAUSE_LOOPBACK = 27,
+	CAUSE_NO_INTERFACE = 28,
+	CAUSE_BRIDGE = 29,
+
+	CAUSES = 128, /* that a key has room for */
+};
+
+enum detail {
+	DETAIL_CALLER = 0,    /* the calling library */
+	DETAIL_FRAME = 1,     /* the first frame that is the user's */
+	DETAIL_STACK = 2,     /* innermost first */
+	DETAIL_SETTING = 3,   /* NAME=VALUE */
+	DETAIL_FILE = 4,      /* a device node or a plugin */
+	DETAIL_PORT = 5,      /* DEVICE:PORT STATE */
+	DETAIL_ADDRESS = 6,   /* that peers are told */
+	DETAIL_INTERFACE = 7, /* that has it */
+	DETAIL_CANDIDATE = 8, /* an interface that would be better */
+	DETAILS,
+};
+
+/* Whether CAP_IPC_LOCK lifts the memlock limit, and if not, why. */
+enum ipc_lock {
+	IPC_LOCK_ABSENT = 0,
+	IPC_LOCK_NOT_EFFECTIVE = 1, /* the container has it, and the process does not */
+	IPC_LOCK_IN_USER_NAMESPACE = 2,
+	IPC_LOCK_APPLIES = 3,
 };
 
 /* How a large file is read, and why. Of several reasons to buffer, the report gives the last. */
@@ -85,9 +158,10 @@ union event_key {
 	uint64_t bits;
 	struct {
 		uint8_t kind;
-		uint8_t observed; /* under --observe: this would have been done */
-		uint16_t site;	  /* 1 + index into sites, or 0 */
-		int32_t rank;	  /* or NO_RANK */
+		uint8_t observed : 1; /* under --observe: this would have been done */
+		uint8_t cause : 7;    /* enum cause */
+		uint16_t site;	      /* 1 + index into sites, or 0 */
+		int32_t rank;	      /* or NO_RANK */
 	};
 };
 
@@ -195,6 +269,7 @@ struct event {
 	const char *site; /* or NULL */
 	uint64_t sum[2];
 	uint64_t peak[3];
+	enum cause cause;
 };
 
 /* Takes no lock. If there is no room, the event is counted in dropped_events. */

@@ -41,6 +41,7 @@ static bool is_privileged(void)
 
 static enum state read_settings(void)
 {
+	current.pid = (uint32_t)SYS(getpid);
 	if (is_privileged())
 		return INERT;
 	for (const struct option_spec *spec = option_table; spec->variable; spec++) {
@@ -52,6 +53,7 @@ static enum state read_settings(void)
 			option_parse(spec, value, &current.options);
 	}
 	current.began_ns = sys_clock_ns(CLOCK_REALTIME_COARSE);
+	current.stderr_id = file_id(2);
 	current.ranks = ranks_from_env();
 	current.record = keep(env_get(RECORD_VARIABLE));
 	return current.options.disable ? INERT : ACTIVE;
@@ -84,4 +86,9 @@ void settings_warn(void)
 		text_add(&line, ". The default applies.\n");
 		SYS(write, 2, line.data, line.length);
 	}
+}
+
+bool is_forked_child(void)
+{
+	return current.pid && current.pid != SYS(getpid);
 }

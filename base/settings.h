@@ -16,6 +16,8 @@ struct settings {
 	struct ranks ranks;
 	const char *record; /* RECORD_VARIABLE, or NULL */
 	uint64_t began_ns;  /* when this program started, by the clock that stamps files */
+	uint32_t pid;	    /* in which it started */
+	uint64_t stderr_id; /* the file_id of descriptor 2 then */
 };
 
 /*
@@ -26,3 +28,6 @@ const struct settings *settings(void);
 
 /* Tells stderr of each variable with a bad value. The default is used in its place. */
 void settings_warn(void);
+
+/* Such a process may have inherited any lock held, the loader's among them. */
+bool is_forked_child(void);

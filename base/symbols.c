@@ -20,6 +20,12 @@ struct tables {
 	const ElfW(Half) * versions;
 	const uint32_t *gnu_hash;
 	const uint32_t *sysv_hash;
+	const ElfW(Verdef) * definitions;
+};
+
+struct wanted {
+	const char *name;
+	const char *version; /* or NULL for the default */
 };
 
 /* musl has no _r_debug, but leaves the same structure where a debugger would look for it. */
@@ -69,22 +75,46 @@ static struct tables tables_of(const struct link_map *object)
 			tables.gnu_hash = table;
 		else if (entry->d_tag == DT_HASH)
 			tables.sysv_hash = table;
+		else if (entry->d_tag == DT_VERDEF)
+			tables.definitions = table;
 	}
 	return tables;
 }
 
-static bool defines(const struct tables *tables, uint32_t index, const char *name)
+static bool is_same(const char *a, const char *b)
+{
+	const char *rest = after_prefix(a, b);
+
+	return rest && !*rest;
+}
+
+/* As for the loader, a symbol with no version serves for any. */
+static bool has_version(const struct tables *tables, uint32_t index, const char *version)
+{
+	unsigned entry = tables->versions ? tables->versions[index] : VER_NDX_GLOBAL;
+	const ElfW(Verdef) *definition = tables->definitions;
+
+	if (!version || entry == VER_NDX_GLOBAL || !definition)
+		return !(entry & VERSION_IS_HIDDEN);
+	while (definition->vd_ndx != (entry & ~VERSION_IS_HIDDEN) && definition->vd_next)
+		definition = (const void *)((const char *)definition + definition->vd_next);
+
+	const ElfW(Verdaux) *named = (const void *)((const char *)definition + definition->vd_aux);
+
+	return is_same(tables->strings + named->vda_name, version);
+}
+
+static bool defines(const struct tables *tables, uint32_t index, struct wanted wanted)
 {
 	const ElfW(Sym) *symbol = &tables->symbols[index];
-	const char *rest = after_prefix(tables->strings + symbol->st_name, name);
 
-	return rest && !*rest && symbol->st_shndx != SHN_UNDEF &&
-	       ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
-	       !(tables->versions && tables->versions[index] & VERSION_IS_HIDDEN);
+	return is_same(tables->strings + symbol->st_name, wanted.name) &&
+	       symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+	       has_version(tables, index, wanted.version);
 }
 
 /* Both searches return the symbol's index, or 0. */
-static uint32_t search_gnu_hash(const struct tables *tables, const char *name)
+static uint32_t search_gnu_hash(const struct tables *tables, struct wanted wanted)
 {
 	uint32_t bucket_count = tables->gnu_hash[0];
 	uint32_t first_hashed = tables->gnu_hash[1];
@@ -92,12 +122,12 @@ static uint32_t search_gnu_hash(const struct tables *tables, const char *name)
 	const uint32_t *hashes = buckets + bucket_count;
 	uint32_t hash = 5381;
 
-	for (const char *at = name; *at; at++)
+	for (const char *at = wanted.name; *at; at++)
 		hash = hash * 33 + (unsigned char)*at;
 	for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
 		uint32_t entry = hashes[index - first_hashed];
 
-		if ((entry | 1) == (hash | 1) && defines(tables, index, name))
+		if ((entry | 1) == (hash | 1) && defines(tables, index, wanted))
 			return index;
 		if (entry & 1)
 			break;
@@ -106,22 +136,22 @@ static uint32_t search_gnu_hash(const struct tables *tables, const char *name)
 }
 
 /* Only old or hand-linked preloads lack a GNU table, and they are small enough to scan. */
-static uint32_t search_all(const struct tables *tables, const char *name)
+static uint32_t search_all(const struct tables *tables, struct wanted wanted)
 {
 	for (uint32_t index = 1; index < tables->sysv_hash[1]; index++)
-		if (defines(tables, index, name))
+		if (defines(tables, index, wanted))
 			return index;
 	return 0;
 }
 
-static void *find_in_object(const struct link_map *object, const char *name)
+static void *find_in_object(const struct link_map *object, struct wanted wanted)
 {
 	struct tables tables = tables_of(object);
 
 	if (!tables.symbols || !tables.strings || (!tables.gnu_hash && !tables.sysv_hash))
 		return NULL;
 
-	uint32_t index = (tables.gnu_hash ? search_gnu_hash : search_all)(&tables, name);
+	uint32_t index = (tables.gnu_hash ? search_gnu_hash : search_all)(&tables, wanted);
 
 	if (!index)
 		return NULL;
@@ -133,15 +163,22 @@ static void *find_in_object(const struct link_map *object, const char *name)
 	return address;
 }
 
-void *symbol_after_us(const char *name)
+static const struct link_map *our_object(void)
 {
 	const struct link_map *object = first_object();
-	void *address = NULL;
 
 	while (object && object->l_ld != _DYNAMIC)
 		object = object->l_next;
+	return object;
+}
+
+void *symbol_after_us(const char *name)
+{
+	const struct link_map *object = our_object();
+	void *address = NULL;
+
 	while (!address && object && (object = object->l_next))
-		address = find_in_object(object, name);
+		address = find_in_object(object, (struct wanted){ name });
 	/* libc comes before us if we were loaded by dlopen, or were preloaded after it. */
 	return address ? address : symbol_in("libc.so", name);
 }
@@ -162,10 +199,47 @@ void *symbol_in(const char *object_prefix, const char *name)
 		if (!object->l_name || !file_name_starts(object->l_name, object_prefix))
 			continue;
 
-		void *address = find_in_object(object, name);
+		void *address = find_in_object(object, (struct wanted){ name });
 
 		if (address)
 			return address;
 	}
 	return NULL;
+}
+
+static bool needs(const struct link_map *user, const struct link_map *object)
+{
+	const char *strings = tables_of(user).strings;
+
+	for (const ElfW(Dyn) *entry = user->l_ld; entry && entry->d_tag; entry++)
+		if (entry->d_tag == DT_NEEDED &&
+		    file_name_starts(object->l_name, strings + entry->d_un.d_val))
+			return true;
+	return false;
+}
+
+struct definitions symbol_definitions(struct symbol_query query)
+{
+	const struct link_map *user = first_object();
+	const struct link_map *object = query.is_everywhere ? user : our_object();
+	struct definitions found = { 0 };
+
+	while (user && user->l_addr != query.user_base)
+		user = user->l_next;
+	for (; object && found.count < COUNT_OF(found.items); object = object->l_next) {
+		/* Through a second copy of this library, each call would be counted twice. */
+		if (object->l_ld == _DYNAMIC || file_name_starts(object->l_name, "libdunnage"))
+			continue;
+
+		void *address =
+			find_in_object(object, (struct wanted){ query.name, query.version });
+
+		if (address)
+			found.items[found.count++] = (struct definition){
+				address,
+				object->l_addr,
+				user && (user == object || needs(user, object)),
+			};
+	}
+	return found;
 }

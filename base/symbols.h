@@ -7,8 +7,29 @@
  */
 #pragma once
 
+#include "base/util.h"
+
 /* The default version of the function that ours hides, or NULL. */
 void *symbol_after_us(const char *name);
 
 /* The default version of the function in an object whose file name starts so, or NULL. */
 void *symbol_in(const char *object_prefix, const char *name);
+
+struct definitions {
+	struct definition {
+		void *address;
+		uintptr_t base;	 /* of its object */
+		bool is_of_user; /* in the user itself, or in a library that it is linked with */
+	} items[8];
+	size_t count;
+};
+
+struct symbol_query {
+	const char *name;
+	const char *version; /* or NULL for the default */
+	uintptr_t user_base; /* of the object that would call it */
+	bool is_everywhere;  /* and not only in the objects after ours */
+};
+
+/* In the order in which their objects were loaded. See base/loader.h for the lock. */
+struct definitions symbol_definitions(struct symbol_query query);

@@ -75,6 +75,14 @@ static inline int sys_fstat(int fd, struct stat *info)
 	return (int)SYS(fstat, fd, info);
 }
 
+/* Tells the file that a descriptor is open on from others. 0 if it is not open. */
+static inline uint64_t file_id(int fd)
+{
+	struct stat info;
+
+	return sys_fstat(fd, &info) == 0 ? (info.st_dev * 0x9e3779b97f4a7c15 ^ info.st_ino) : 0;
+}
+
 /* As mmap, but NULL on failure. */
 static inline void *sys_map(size_t size, int protection, int flags, int fd, off_t offset)
 {

@@ -255,6 +255,17 @@ __attribute__((nonnull)) bool list_has_word(const char *comma_separated, const c
 	}
 }
 
+bool is_plain_word(const char *string)
+{
+	for (const char *at = string; *at; at++) {
+		bool is_letter = lower_case(*at) >= 'a' && lower_case(*at) <= 'z';
+
+		if (!is_letter && !strchr("0123456789_-./", *at))
+			return false;
+	}
+	return *string != '\0';
+}
+
 const char *base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

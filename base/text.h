@@ -47,6 +47,10 @@ const char *after_prefix(const char *string, const char *prefix);
 
 bool equals_ignoring_case(const char *a, const char *b);
 bool list_has_word(const char *comma_separated, const char *word);
+
+/* Whether a name from the job can stand in a suggested command as it is. */
+bool is_plain_word(const char *string);
+
 const char *base_name(const char *path);
 
 /* The same in every process and release: records store it. Never 0. */

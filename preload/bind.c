@@ -19,6 +19,11 @@ static long fail_with_errno(void)
 	return -1;
 }
 
+static void *find_nothing(void)
+{
+	return NULL;
+}
+
 static int fail_with_result(void)
 {
 	return ENOSYS;
@@ -70,6 +75,8 @@ void *bind_real(enum hook hook)
 	if (hook == HOOK_pwritev2 || hook == HOOK_pwritev64v2)
 		return (void *)own_pwritev2;
 	/* The caller saw our export of something that its libc lacks, or has yet to load. */
+	if (hook == HOOK_dlsym || hook == HOOK_dlvsym)
+		return (void *)find_nothing;
 	return after_prefix(names[hook], "pthread_") ? (void *)fail_with_result
 						     : (void *)fail_with_errno;
 }

@@ -1,7 +1,8 @@
 /*
  * Hooks that must leave the stack as their caller made it: syscall() may be asked to clone, or to
- * return twice. A C tail call would do that only at some optimisation levels. So this saves the
- * arguments, asks a router in C for a target, restores them and jumps.
+ * return twice, and dlsym() searches from the object that it will return to. A C tail call would
+ * do that only at some optimisation levels. So this saves the arguments, asks a router in C for a
+ * target, restores them and jumps.
  */
 #if defined(__x86_64__)
 
@@ -33,5 +34,7 @@
 
 	.text
 	TRAMPOLINE syscall, route_syscall
+	TRAMPOLINE dlsym, route_dlsym
+	TRAMPOLINE dlvsym, route_dlvsym
 
 	.section .note.GNU-stack, "", @progbits

@@ -41,15 +41,23 @@ static int agents_rank(const struct record *record)
 	return are_several ? alone : NO_RANK;
 }
 
-static void add_ranks(struct rank_list *list, const struct record *record, uint64_t kinds)
+#define ANY_CAUSE CAUSES
+
+static bool is_among(union event_key key, uint64_t kinds)
+{
+	return key.kind && key.kind < RECORD_KINDS && kinds & KIND(key.kind);
+}
+
+static void add_ranks(struct rank_list *list, const struct record *record, uint64_t kinds,
+		      enum cause cause)
 {
 	int agent = agents_rank(record);
 
 	for (size_t i = 0; i < RECORD_EVENTS; i++) {
 		union event_key key = { .bits = record->events[i].key };
 
-		if (key.rank >= 0 && key.rank != agent && key.kind && key.kind < RECORD_KINDS &&
-		    kinds & KIND(key.kind))
+		if (key.rank >= 0 && key.rank != agent && is_among(key, kinds) &&
+		    (cause == ANY_CAUSE || cause == key.cause))
 			add_rank(list, key.rank);
 	}
 }
@@ -58,7 +66,7 @@ struct rank_list ranks_in(const struct record *record)
 {
 	struct rank_list list = { 0 };
 
-	add_ranks(&list, record, UINT64_MAX);
+	add_ranks(&list, record, UINT64_MAX, ANY_CAUSE);
 	return list;
 }
 
@@ -73,8 +81,8 @@ static struct node *node_named(struct node_list *list, const char *host)
 }
 
 /* A finding's numbers come only from the records in which its rule applies. */
-static void apply_rule(struct job *job, const struct rule *rule, const struct run *runs,
-		       size_t count)
+static void apply_to_cause(struct job *job, const struct rule *rule, enum cause cause,
+			   const struct run *runs, size_t count)
 {
 	struct job_finding found = { .rule = rule };
 	struct facts together = { 0 };
@@ -83,12 +91,12 @@ static void apply_rule(struct job *job, const struct rule *rule, const struct ru
 		const struct record *record = runs[i].record;
 		struct facts alone = { 0 };
 
-		facts_add_record(&alone, record);
+		facts_add_record(&alone, record, cause);
 		if (!rule_applies(rule, &alone, &found.finding))
 			continue;
-		facts_add_record(&together, record);
+		facts_add_record(&together, record, cause);
 		node_named(&found.nodes, record->header.host);
-		add_ranks(&found.ranks, record, rule->concerns_ranks);
+		add_ranks(&found.ranks, record, rule->concerns_ranks, cause);
 	}
 	if (!rule_applies(rule, &together, &found.finding)) {
 		free(found.nodes.items);
@@ -98,9 +106,28 @@ static void apply_rule(struct job *job, const struct rule *rule, const struct ru
 
 	size_t at = job->finding_count++;
 
+	job->findings = must(reallocarray(job->findings, job->finding_count, sizeof(found)));
 	for (; at && job->findings[at - 1].finding.severity > found.finding.severity; at--)
 		job->findings[at] = job->findings[at - 1];
 	job->findings[at] = found;
+}
+
+/* Each cause that the rule's events have makes a finding of its own. */
+static void apply_rule(struct job *job, const struct rule *rule, const struct run *runs,
+		       size_t count)
+{
+	bool is_present[CAUSES] = { [CAUSE_NONE] = true };
+
+	for (const struct run *run = runs; run < runs + count; run++) {
+		for (size_t i = 0; i < RECORD_EVENTS; i++) {
+			union event_key key = { .bits = run->record->events[i].key };
+
+			is_present[key.cause] |= is_among(key, rule->concerns_ranks);
+		}
+	}
+	for (enum cause cause = 0; cause < CAUSES; cause++)
+		if (is_present[cause])
+			apply_to_cause(job, rule, cause, runs, count);
 }
 
 static struct check judge_check(const struct job *job, const char *id, bool is_unseen)
@@ -160,14 +187,18 @@ struct job job_merge(const struct run *runs, size_t count)
 		start = least(start, run->start_ns);
 		end = greatest(end, last_seen_ns(run));
 		cpu_is_unseen |= throttling_is_unseen(&record->header);
-		add_ranks(&node_named(&job.nodes, record->header.host)->ranks, record, UINT64_MAX);
-		add_ranks(&job.ranks, record, UINT64_MAX);
+		add_ranks(&node_named(&job.nodes, record->header.host)->ranks, record, UINT64_MAX,
+			  ANY_CAUSE);
+		add_ranks(&job.ranks, record, UINT64_MAX, ANY_CAUSE);
 	}
 	job.elapsed_ns = end > start ? end - start : 0;
 	for (size_t i = 0; i < RULE_COUNT; i++)
 		apply_rule(&job, rules[i], runs, count);
 	job.checks[0] = judge_check(&job, "cpu", cpu_is_unseen);
 	job.checks[1] = judge_check(&job, "reads", false);
+	job.checks[2] = judge_check(&job, "memlock", false);
+	job.checks[3] = judge_check(&job, "network", false);
+	job.checks[4] = judge_check(&job, "bootstrap", false);
 	return job;
 }
 
@@ -184,6 +215,7 @@ void job_free(struct job *job)
 		free_nodes(&job->findings[i].nodes);
 		free(job->findings[i].ranks.items);
 	}
+	free(job->findings);
 	free_nodes(&job->nodes);
 	free(job->ranks.items);
 }

@@ -38,9 +38,9 @@ struct job {
 	uint64_t elapsed_ns;
 	struct node_list nodes;
 	struct rank_list ranks;
-	struct job_finding findings[RULE_COUNT]; /* worst first */
+	struct job_finding *findings; /* worst first */
 	size_t finding_count;
-	struct check checks[2];
+	struct check checks[5];
 };
 
 /* Takes at least one loaded run. */

@@ -116,8 +116,8 @@ static bool has_impossible_event(const struct record *record)
 	for (size_t i = 0; i < RECORD_EVENTS; i++) {
 		union event_key key = { .bits = record->events[i].key };
 
-		if (key.bits && (!key.kind || key.kind >= RECORD_KINDS || key.observed > 1 ||
-				 key.site > RECORD_SITES || key.rank < -1))
+		if (key.bits && (!key.kind || key.kind >= RECORD_KINDS || key.site > RECORD_SITES ||
+				 key.rank < -1))
 			return true;
 	}
 	return false;

@@ -74,7 +74,8 @@ static json_t *evidence_json(const struct evidence *evidence)
 
 static json_t *finding_json(const struct job_finding *found)
 {
-	static const char *const fix_keys[PLATFORMS] = { "code", "docker", "kubernetes", "slurm" };
+	static const char *const fix_keys[FIXES] = { "code", "docker", "kubernetes", "slurm",
+						     "host" };
 	const struct finding *finding = &found->finding;
 	json_t *hosts = json_array();
 	json_t *evidence = json_object();
@@ -85,13 +86,15 @@ static json_t *finding_json(const struct job_finding *found)
 	for (size_t i = 0; i < finding->evidence_count; i++)
 		json_object_set_new(evidence, finding->evidence[i].key,
 				    evidence_json(&finding->evidence[i]));
-	for (size_t i = 0; i < PLATFORMS; i++)
+	for (size_t i = 0; i < FIXES; i++)
 		if (*finding->fixes[i])
 			json_object_set_new(fixes, fix_keys[i], string_from_job(finding->fixes[i]));
-	return json_pack("{ss ss* ss so so so so so}", "id", finding->id, "cause", finding->cause,
-			 "severity", severity_name(finding->severity), "summary",
+	return json_pack("{ss ss* ss so so so so* so so}", "id", finding->id, "cause",
+			 finding->cause, "severity", severity_name(finding->severity), "summary",
 			 string_from_job(finding->summary), "hosts", hosts, "ranks",
-			 ranks_json(&found->ranks), "evidence", evidence, "fixes", fixes);
+			 ranks_json(&found->ranks), "site",
+			 finding->site ? string_from_job(finding->site) : NULL, "evidence",
+			 evidence, "fixes", fixes);
 }
 
 void render_json(const struct job *job)

@@ -7,9 +7,6 @@
 
 #define INDENT "       "
 
-static const char *const platform_names[PLATFORMS] = { "Anywhere", "Docker", "Kubernetes",
-						       "Slurm" };
-
 /* People call `python -u train.py` by its script. */
 static const char *job_name(const struct record_header *header)
 {
@@ -73,7 +70,7 @@ static void print_headline(FILE *out, const struct job *job)
 	else
 		fprintf(out, "%zu nodes", job->nodes.count);
 	if (platform != PLATFORM_UNKNOWN && platform < PLATFORMS)
-		fprintf(out, ", %s", platform_names[platform]);
+		fprintf(out, ", %s", fix_place_name(platform));
 	fputs(")\n\n", out);
 }
 
@@ -85,18 +82,22 @@ static void print_finding(FILE *out, const struct finding *finding)
 		fputc(toupper(*letter), out);
 	fprintf(out, "%*s%-16s ", (int)(strlen(INDENT) - strlen(severity)), "", finding->id);
 	print_safely(out, finding->summary);
+	if (finding->site) {
+		fputs(", at ", out);
+		print_safely(out, finding->site);
+	}
 	fputc('\n', out);
 }
 
-static void print_fix(FILE *out, const struct finding *finding, uint32_t platform)
+static void print_fix(FILE *out, const struct finding *finding, unsigned where)
 {
-	if (platform >= PLATFORMS || !*finding->fixes[platform])
+	if (!*finding->fixes[where])
 		return;
 	fputs(finding->severity == SEVERITY_FIXED ? INDENT "For good" : INDENT "Fix", out);
-	if (platform != FIX_CODE)
-		fprintf(out, " (%s)", platform_names[platform]);
+	if (where != FIX_CODE)
+		fprintf(out, " (%s)", fix_place_name(where));
 	fputs(": ", out);
-	print_safely(out, finding->fixes[platform]);
+	print_safely(out, finding->fixes[where]);
 	fputc('\n', out);
 }
 
@@ -119,7 +120,7 @@ static void print_one_line(FILE *out, const struct job *job)
 			finding->id);
 		print_safely(out, finding->summary);
 		fputc(')', out);
-		said_any = true;
+		said_any |= job->findings[i].rule != &rdma_used_rule;
 	}
 	fputs(said_any ? "\n" : "; nothing needed fixing\n", out);
 }
@@ -135,12 +136,9 @@ static void print_trouble(FILE *out, const struct job *job, const char *folder)
 		if (!belongs_in_summary(finding))
 			continue;
 		print_finding(out, finding);
-		print_fix(out, finding, FIX_CODE);
-		if (platform != PLATFORM_UNKNOWN)
-			print_fix(out, finding, platform);
-		else if (finding->severity <= SEVERITY_SLOW && !*finding->fixes[FIX_CODE])
-			for (uint32_t any = PLATFORM_DOCKER; any < PLATFORMS; any++)
-				print_fix(out, finding, any);
+		for (unsigned where = 0; where < FIXES; where++)
+			if (fix_suits(finding, where, platform))
+				print_fix(out, finding, where);
 	}
 	fprintf(out, "\nMore: dunnage explain %s", job->findings[0].finding.id);
 	if (folder)
@@ -210,10 +208,12 @@ static void print_in_full(const struct job *job, const struct job_finding *found
 		fputs(i + 1 == found->nodes.count ? "\n" : "", stdout);
 	}
 	print_ranks(&found->ranks);
+	if (found->finding.cause)
+		printf(INDENT "cause: %s\n", found->finding.cause);
 	for (size_t i = 0; i < found->finding.evidence_count; i++)
 		print_evidence(&found->finding.evidence[i]);
-	for (uint32_t platform = 0; platform < PLATFORMS; platform++)
-		print_fix(stdout, &found->finding, platform);
+	for (unsigned where = 0; where < FIXES; where++)
+		print_fix(stdout, &found->finding, where);
 	putchar('\n');
 }
 

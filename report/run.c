@@ -26,7 +26,7 @@ struct launch {
 	const struct options *options;
 	struct store store;
 	struct sampler sampler;
-	uint64_t announced[32]; /* hashes of ids and causes */
+	uint64_t announced[64]; /* hashes of ids and causes */
 	size_t announced_count;
 };
 
@@ -55,6 +55,12 @@ static bool is_news(struct launch *launch, const struct finding *finding)
 	return true;
 }
 
+static bool is_too_early(const struct job_finding *found, const struct record_header *header)
+{
+	return found->rule == &cpu_throttled_rule &&
+	       header->alive_ns - header->start_ns < SETTLING_NS;
+}
+
 static void tick(void *context)
 {
 	struct launch *launch = context;
@@ -63,8 +69,7 @@ static void tick(void *context)
 
 	sample(&launch->sampler, header);
 	/* A write to a full pipe would keep us from passing signals on. */
-	if (launch->options->quiet || header->alive_ns - header->start_ns < SETTLING_NS ||
-	    poll(&output, 1, 0) <= 0)
+	if (launch->options->quiet || poll(&output, 1, 0) <= 0)
 		return;
 
 	struct job job = current_job(launch);
@@ -74,7 +79,8 @@ static void tick(void *context)
 		char buffer[PIPE_BUF];
 		struct text line = TEXT_ON(buffer);
 
-		if (finding->severity > SEVERITY_SLOW || !is_news(launch, finding))
+		if (finding->severity > SEVERITY_SLOW || is_too_early(&job.findings[i], header) ||
+		    !is_news(launch, finding))
 			continue;
 		finding_line(finding, header->platform, &line);
 		fputs(line.data, stderr);

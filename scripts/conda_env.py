@@ -1,17 +1,20 @@
 """Make an environment from conda-forge, on a machine that has pip and no conda.
 
-usage: conda_env.py PACKAGE_CACHE PREFIX SPEC...
+usage: conda_env.py PACKAGE_CACHE PREFIX [--no-deps] SPEC...
 """
 
 import asyncio
 import sys
 from pathlib import Path
 
-from rattler import VirtualPackage, install, solve
+from rattler import MatchSpec, VirtualPackage, install, solve
 
 
-async def make(package_cache: Path, prefix: Path, specs: list[str]) -> None:
+async def make(package_cache: Path, prefix: Path, words: list[str]) -> None:
+    specs = [word for word in words if word != "--no-deps"]
     records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    if specs != words:
+        records = [one for one in records if any(MatchSpec(spec).matches(one) for spec in specs)]
     await install(records, prefix, cache_dir=package_cache, show_progress=False)
 
 

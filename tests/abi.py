@@ -15,9 +15,11 @@ def readelf(flag, library):
 def abi_faults(library):
     """Each way in which a library breaks the promise to load anywhere and hide its insides."""
     listed = re.findall(r"^\w+\((\w+)\)$", (ROOT / "preload/hooks.def").read_text(), re.MULTILINE)
+    verbs = (ROOT / "rewrite/verbs/verbs.def").read_text()
+    listed += map("@".join, re.findall(r'^VERB\((\w+), "(.*)"\)$', verbs, re.MULTILINE))
     needed = re.findall(r"\(NEEDED\).*\[(.*)\]", readelf("--dynamic", library))
     faults = [f"needs {name}" for name in needed if name not in GLIBC]
-    for version in re.findall(r"Name: (\S+)", readelf("--version-info", library)):
+    for version in re.findall(r"Name: (\S+) +Flags", readelf("--version-info", library)):
         number = re.fullmatch(r"GLIBC_2\.(\d+)(\.\d+)?", version)
         if not number or int(number[1]) > 17:
             faults.append(f"needs {version}")

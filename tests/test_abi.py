@@ -3,6 +3,7 @@
 import pytest
 from abi import abi_faults, build_library, readelf
 from harness import BUILD, need, needs_two_cpus
+from lookups import check_lookups
 
 
 def test_library_needs_only_old_glibc_and_exports_only_its_list(box):
@@ -14,6 +15,7 @@ def test_library_needs_only_old_glibc_and_exports_only_its_list(box):
 def test_other_builds_keep_the_abi_and_work(box, compiler, flags):
     library = build_library(box, f"CC={need(compiler)}", f"CFLAGS={flags}")
     assert abi_faults(library) == []
+    check_lookups(box, library)
     for probe in ("raw_syscalls", "old_versions"):
         box.alone(box.probes / probe, env={"LD_PRELOAD": library, "DUNNAGE_CPUS": 1})
 

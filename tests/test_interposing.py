@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness import CPUS, NOBODY, PYTHON, as_new, needs_root, needs_two_cpus, system_library
+from lookups import check_lookups
 
 pytestmark = needs_two_cpus
 
@@ -60,6 +61,10 @@ def test_second_preload_is_still_called(box, order):
     preload = order.format(box.probes / "libsecond.so", box.library)
     ran = box.alone(box.compile(COUNT), env={"LD_PRELOAD": preload, "DUNNAGE_CPUS": 1})
     assert (ran.stdout, ran.stderr) == ("1\n", "second\n")
+
+
+def test_other_lookups_and_feature_tests_are_unchanged(box):
+    check_lookups(box, box.library)
 
 
 def test_two_copies_of_the_library_agree(box):

@@ -35,7 +35,10 @@ def test_json_has_the_documented_shape(box):
             "observe": False,
         },
         "nodes": [{"host": host, "ranks": [5]}],
-        "checks": [{"id": "cpu", "status": "ok"}, {"id": "reads", "status": "ok"}],
+        "checks": [
+            {"id": name, "status": "ok"}
+            for name in ("cpu", "reads", "memlock", "network", "bootstrap")
+        ],
         "findings": [
             {
                 "id": "cpu-clamped",

@@ -13,6 +13,7 @@ IN_GUEST = --timeout 1500 -- env DUNNAGE_BUILD=$(DUNNAGE_BUILD) DUNNAGE_CACHE=$(
 # More than 64 possible CPUs, so that the kernel refuses a mask of one word.
 WITH_MANY_CPUS = tests/guest.sh --cpus 32 --possible 128 --mem 3G $(IN_GUEST)
 WITH_A_DISK = tests/guest.sh --cpus 2 --mem 2G --disk 2G $(IN_GUEST)
+WITH_RDMA = tests/guest.sh --rxe $(IN_GUEST)
 JOBS := $(shell nproc)
 
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
@@ -38,8 +39,11 @@ $(BUILD)/probes/openmp_gnu $(BUILD)/probes/openmp_llvm: tests/guest/openmp.c tes
 	@mkdir -p $(@D)
 	$(if $(findstring gnu,$(@F)),gcc,clang) $(LANGUAGE) -fopenmp -o $@ $<
 
-.PHONY: test-programs guest-programs
-test-programs: all $(UNITS) $(PROBES) $(BENCHES)
+include tests/verbs/verbs.mk
+
+.PHONY: test-programs guest-programs rdma-programs
+test-programs: all $(UNITS) $(PROBES) $(BENCHES) $(VERBS_PROGRAMS)
+rdma-programs: all $(RDMA_PROGRAMS)
 guest-programs: $(BUILD)/probes/openmp_gnu $(BUILD)/probes/openmp_llvm
 
 # usage: $(call prepare,GROUPS,TARGET)
@@ -52,25 +56,34 @@ demo:
 	$(call prepare,demo,all)
 	@$(PYTHON) -B examples/demo.py $(BUILD)/dunnage
 
+demo-tcp:
+	$(call prepare,guest rdma,rdma-programs)
+	@tests/guest.sh --rxe -- examples/why_tcp.sh $(abspath $(BUILD)/dunnage $(R)) $(NCCL_2_12)
+
 test:
 	$(call prepare,test,test-programs)
 	$(PYTEST) tests/test_*.py
 
 test-real:
-	$(call prepare,test demo real torch guest,test-programs guest-programs)
+	$(call prepare,test demo real torch guest rdma,test-programs guest-programs rdma-programs)
 	$(PYTEST) tests/real
-	@$(MAKE) --no-print-directory -j2 --output-sync test-in-guest test-in-guest-with-disk
+	@$(MAKE) --no-print-directory -j2 --output-sync test-in-guest test-in-guest-with-disk \
+		test-in-guest-with-rdma
 
-.PHONY: test-in-guest test-in-guest-with-disk
+.PHONY: test-in-guest test-in-guest-with-disk test-in-guest-with-rdma
 test-in-guest:
 	$(WITH_MANY_CPUS) $(PYTEST) tests/guest
 
 test-in-guest-with-disk:
 	$(WITH_A_DISK) $(PYTEST) tests/guest_disk
 
+test-in-guest-with-rdma:
+	$(WITH_RDMA) $(PYTEST) tests/guest_rdma
+
 bench:
-	$(call prepare,test torch guest bench,test-programs)
-	@PYTHONPATH=tests:examples IN_GUEST="$(WITH_A_DISK) PYTHONPATH=tests:examples" \
+	$(call prepare,test torch guest rdma bench,test-programs rdma-programs)
+	@PYTHONPATH=tests:examples \
+		IN_GUEST="$(subst --disk,--rxe --disk,$(WITH_A_DISK)) PYTHONPATH=tests:examples" \
 		$(PYTHON) -B tests/bench/bench.py $(ONLY)
 
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))

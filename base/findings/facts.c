@@ -3,16 +3,6 @@
 
 #include <string.h>
 
-static void remember(struct names *names, const char *name)
-{
-	if (!name || names->count == COUNT_OF(names->items))
-		return;
-	for (size_t i = 0; i < names->count; i++)
-		if (strcmp(names->items[i], name) == 0)
-			return;
-	names->items[names->count++] = name;
-}
-
 static void add_cpus_shown(struct cpu_facts *cpu, const struct record_event *event,
 			   union event_key key)
 {
@@ -68,12 +58,24 @@ static void add_traffic(struct traffic *traffic, const struct record_event *even
 	traffic->files[at] = file;
 }
 
+static void add_detail(struct details *details, const struct record_event *event, const char *text)
+{
+	remember(&details->all, text);
+	if (!details->first || event->first_ns < details->first_ns) {
+		details->first = text;
+		details->first_ns = event->first_ns;
+	}
+}
+
 static void add_event(struct facts *facts, const struct record *record,
 		      const struct record_event *event)
 {
 	union event_key key = { .bits = event->key };
 	const char *site = record_site_text(record, key);
 
+	facts->kinds |= KIND(key.kind % RECORD_KINDS);
+	if (key.cause && key.cause != facts->cause)
+		return;
 	switch (key.kind) {
 	case EVENT_RANK:
 		facts->cpu.ranks_on_node = greatest(facts->cpu.ranks_on_node, event->peak[0]);
@@ -135,8 +137,12 @@ static void add_event(struct facts *facts, const struct record *record,
 	case EVENT_OTHER_USER:
 		facts->unseen.other_user = event->peak[0];
 		break;
-	default: /* a later release's */
+	case EVENT_DETAIL:
+		if (site && event->peak[0] < DETAILS)
+			add_detail(&facts->details[event->peak[0]], event, site);
 		break;
+	default:
+		network_facts_add(&facts->network, event, site);
 	}
 }
 
@@ -156,11 +162,12 @@ static void take_throttling(struct cpu_facts *cpu, const struct record_header *h
 	cpu->affinity = option->affinity;
 }
 
-void facts_add_record(struct facts *facts, const struct record *record)
+void facts_add_record(struct facts *facts, const struct record *record, enum cause cause)
 {
 	const struct record_header *header = &record->header;
 	struct cpu_facts *cpu = &facts->cpu;
 
+	facts->cause = cause;
 	cpu->clamp_mode = mode_or_first(header, header->cpus_option.clamp_mode);
 	cpu->quota_millicpus = greatest(cpu->quota_millicpus, header->cpu.quota_millicpus);
 	/* Not a sum: launchers in one cgroup all read the same counters. */

@@ -1,14 +1,9 @@
 /* What the records of a job say, summed up for the rules. */
 #pragma once
 
+#include "base/findings/network_facts.h"
 #include "base/options.h"
 #include "base/record.h"
-
-/* The first few distinct names. They point into the records. */
-struct names {
-	const char *items[8];
-	size_t count;
-};
 
 /* Events of one kind that name a file, and whose first sum is in bytes. */
 struct traffic {
@@ -76,12 +71,28 @@ struct unseen_facts {
 	bool has_no_shared_record;
 };
 
+/* Texts of one enum detail. */
+struct details {
+	struct names all;
+	const char *first; /* in time */
+	uint64_t first_ns;
+};
+
 /* Start from all zero. */
 struct facts {
+	enum cause cause;
+	uint64_t kinds; /* the KINDs of all events, whatever their cause */
+	struct details details[DETAILS];
+	struct network_facts network;
 	struct cpu_facts cpu;
 	struct file_facts files;
 	struct unseen_facts unseen;
 };
 
-/* The record must be a private copy, with its strings terminated, that outlives the facts. */
-void facts_add_record(struct facts *facts, const struct record *record);
+#define KIND(kind) ((uint64_t)1 << (kind))
+
+/*
+ * Adds the events that have this cause, and those that have none. The record must be a private
+ * copy, with its strings terminated, that outlives the facts.
+ */
+void facts_add_record(struct facts *facts, const struct record *record, enum cause cause);

@@ -8,7 +8,7 @@ static struct numbers add_traffic(struct finding *finding, const struct traffic 
 	struct numbers bytes = { 0 };
 	struct numbers peaks = { 0 };
 
-	for (size_t i = 0; i < traffic->file_count && names.count < COUNT_OF(names.items); i++) {
+	for (size_t i = 0; i < traffic->file_count && names.count < COUNT_OF(bytes.items); i++) {
 		if (!traffic->files[i].name)
 			continue;
 		names.items[names.count++] = traffic->files[i].name;

@@ -4,10 +4,13 @@
 #include <string.h>
 
 const struct rule *const rules[RULE_COUNT] = {
-	&cpu_throttled_rule,	 &cpu_clamped_rule,	&read_direct_rule,    &read_huge_pages_rule,
-	&read_streamed_rule,	 &read_prefetched_rule, &write_flushed_rule,  &read_buffered_rule,
-	&io_uring_blocked_rule,	 &unseen_quota_rule,	&unseen_program_rule, &unseen_events_rule,
-	&unseen_throttling_rule, &unseen_user_rule,
+	&cpu_throttled_rule,	 &cpu_clamped_rule,    &read_direct_rule,
+	&read_huge_pages_rule,	 &read_streamed_rule,  &read_prefetched_rule,
+	&write_flushed_rule,	 &read_buffered_rule,  &io_uring_blocked_rule,
+	&unseen_quota_rule,	 &unseen_program_rule, &unseen_events_rule,
+	&unseen_throttling_rule, &unseen_user_rule,    &rdma_memlock_rule,
+	&rdma_register_rule,	 &tcp_fallback_rule,   &bootstrap_interface_rule,
+	&rdma_used_rule,	 &unseen_plugin_rule,
 };
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding)
@@ -53,17 +56,36 @@ void add_numbers(struct finding *finding, const char *key, const struct numbers 
 			     (struct evidence){ key, EVIDENCE_NUMBERS, .numbers = *numbers });
 }
 
-void set_fix(struct finding *finding, enum platform platform, const char *fix)
+void set_fix(struct finding *finding, unsigned where, const char *fix)
 {
-	copy_string(finding->fixes[platform], sizeof(finding->fixes[platform]), fix);
+	copy_string(finding->fixes[where], sizeof(finding->fixes[where]), fix ? fix : "");
 }
 
-/* What the user can do today comes before what needs the cluster's owner. */
-const char *best_fix(const struct finding *finding, uint32_t platform)
+void add_call_site(struct finding *finding, const struct facts *facts)
 {
-	if (*finding->fixes[FIX_CODE])
-		return finding->fixes[FIX_CODE];
-	return platform < PLATFORMS && *finding->fixes[platform] ? finding->fixes[platform] : NULL;
+	const char *frame = facts->details[DETAIL_FRAME].first;
+
+	finding->site = frame ? frame : facts->details[DETAIL_CALLER].first;
+	add_name(finding, "stack", facts->details[DETAIL_STACK].first);
+}
+
+bool fix_suits(const struct finding *finding, unsigned where, uint32_t platform)
+{
+	if (!*finding->fixes[where])
+		return false;
+	if (where == FIX_CODE)
+		return true;
+	if (platform == PLATFORM_UNKNOWN || platform >= PLATFORMS)
+		return finding->severity <= SEVERITY_SLOW && !*finding->fixes[FIX_CODE];
+	return where == (*finding->fixes[platform] ? platform : FIX_HOST);
+}
+
+const char *fix_place_name(unsigned where)
+{
+	static const char *const names[FIXES] = { "Anywhere", "Docker", "Kubernetes", "Slurm",
+						  "host" };
+
+	return names[where];
 }
 
 const char *severity_name(enum severity severity)
@@ -75,11 +97,31 @@ const char *severity_name(enum severity severity)
 
 void finding_line(const struct finding *finding, uint32_t platform, struct text *line)
 {
-	const char *fix = best_fix(finding, platform);
+	bool has_fix = false;
 
 	text_addf(line, "dunnage: %s (%s): ", finding->id, severity_name(finding->severity));
+	if (finding->cause)
+		text_addf(line, "%s: ", finding->cause);
 	text_add_printable(line, finding->summary);
-	text_add(line, fix ? ". Fix: " : ". More: dunnage explain ");
-	text_add_printable(line, fix ? fix : finding->id);
+	if (finding->site) {
+		text_add(line, ", at ");
+		text_add_printable(line, finding->site);
+	}
+	for (unsigned where = 0; where < FIXES; where++) {
+		if (!fix_suits(finding, where, platform))
+			continue;
+		text_add(line, ". Fix");
+		if (where != FIX_CODE && where != platform)
+			text_addf(line, " (%s)", fix_place_name(where));
+		text_add(line, ": ");
+		text_add_printable(line, finding->fixes[where]);
+		has_fix = true;
+		/* What the user can do today comes before what needs the cluster's owner. */
+		if (where == FIX_CODE)
+			break;
+	}
+	if (!has_fix)
+		text_addf(line, ". More: dunnage explain %s", finding->id);
+	text_truncate(line, line->size - 2);
 	text_add(line, "\n");
 }

@@ -33,20 +33,22 @@ struct evidence {
 
 /* A change to the command or the code helps anywhere; the others are indexed by platform. */
 #define FIX_CODE PLATFORM_UNKNOWN
+/* For a machine with no container or scheduler. */
+#define FIX_HOST PLATFORMS
+#define FIXES (PLATFORMS + 1)
 
 /* Its texts may quote the job: escape them on the way out. */
 struct finding {
 	const char *id;
 	const char *cause; /* or NULL */
 	enum severity severity;
-	bool qualifies_verdict; /* a note without which "all is well" would mislead */
+	bool qualifies_verdict; /* a note that belongs in the summary */
 	char summary[384];
-	char fixes[PLATFORMS][192];
-	struct evidence evidence[10];
+	const char *site; /* or NULL */
+	char fixes[FIXES][192];
+	struct evidence evidence[12];
 	size_t evidence_count;
 };
-
-#define KIND(kind) ((uint64_t)1 << (kind))
 
 struct rule {
 	const char *id;
@@ -63,7 +65,10 @@ extern const struct rule io_uring_blocked_rule;
 extern const struct rule unseen_quota_rule, unseen_program_rule, unseen_events_rule;
 extern const struct rule unseen_throttling_rule, unseen_user_rule;
 
-#define RULE_COUNT 14
+extern const struct rule rdma_memlock_rule, rdma_register_rule, rdma_used_rule;
+extern const struct rule tcp_fallback_rule, bootstrap_interface_rule, unseen_plugin_rule;
+
+#define RULE_COUNT 20
 extern const struct rule *const rules[RULE_COUNT];
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding);
@@ -73,10 +78,16 @@ void add_thousandths(struct finding *finding, const char *key, uint64_t milli);
 void add_name(struct finding *finding, const char *key, const char *name);
 void add_names(struct finding *finding, const char *key, const struct names *names);
 void add_numbers(struct finding *finding, const char *key, const struct numbers *numbers);
-void set_fix(struct finding *finding, enum platform platform, const char *fix);
+void set_fix(struct finding *finding, unsigned where, const char *fix);
 
-/* The fix to offer first on a platform, or NULL. */
-const char *best_fix(const struct finding *finding, uint32_t platform);
+/* Sets the site of the first occurrence, and adds its stack. */
+void add_call_site(struct finding *finding, const struct facts *facts);
+
+/* Whether a fix is worth showing to someone on that platform. */
+bool fix_suits(const struct finding *finding, unsigned where, uint32_t platform);
+
+/* "Docker" and so on. */
+const char *fix_place_name(unsigned where);
 
 const char *severity_name(enum severity severity);
 

@@ -105,6 +105,23 @@ static bool judge_events(const struct facts *facts, struct finding *finding)
 	return true;
 }
 
+static bool judge_plugin(const struct facts *facts, struct finding *finding)
+{
+	const char *plugin = facts->network.plugin;
+
+	if (!plugin || facts->kinds & (KIND(EVENT_RDMA_USED) | KIND(EVENT_TCP_FALLBACK)))
+		return false;
+
+	struct text summary = begin(finding, "net-plugin");
+
+	text_addf(&summary, "NCCL loaded the network plugin %s, whose transport is unknown",
+		  plugin);
+	add_name(finding, "plugin", plugin);
+	return true;
+}
+
+const struct rule unseen_plugin_rule = { "unseen", "network", KIND(EVENT_NET_PLUGIN),
+					 judge_plugin };
 const struct rule unseen_quota_rule = { "unseen", "cpu", KIND(EVENT_QUOTA_UNSEEN), judge_quota };
 const struct rule unseen_throttling_rule = { "unseen", "cpu", 0, judge_throttling };
 const struct rule unseen_user_rule = { "unseen", NULL, 0, judge_user };

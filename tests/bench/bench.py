@@ -16,10 +16,12 @@ import costs
 import device
 import limits
 import loads
+import rdma
 from harness import BUILD, Box
 from quota import NoQuota
 
-ALL = costs.SECTIONS + loads.SECTIONS + device.SECTIONS + limits.SECTIONS
+IN_GUEST = limits.SECTIONS + rdma.SECTIONS
+ALL = costs.SECTIONS + loads.SECTIONS + device.SECTIONS + IN_GUEST
 SECTIONS = {section.__name__: section for section in ALL}
 IS_GUEST = platform.node() == "guest"
 
@@ -38,7 +40,7 @@ def main(names):
         sys.exit(f"{unknown.pop()} is not a section: use {', '.join(SECTIONS)}")
     describe_machine()
     for name in names or SECTIONS:
-        if SECTIONS[name] in limits.SECTIONS and not IS_GUEST:
+        if SECTIONS[name] in IN_GUEST and not IS_GUEST:
             print("\nIn the guest: ", end="", flush=True)
             subprocess.run(
                 [*os.environ["IN_GUEST"].split(), sys.executable, "-B", __file__, name], check=True

@@ -1,6 +1,6 @@
 /*
  * Times libc's own function against whatever is preloaded, in one process.
- * usage: calls pread|open FILE
+ * usage: calls pread|open|dlsym FILE
  */
 #include <dlfcn.h>
 
@@ -11,6 +11,8 @@
 static int (*opens[2])(const char *, int, ...);
 static int (*closes[2])(int);
 static ssize_t (*preads[2])(int, void *, size_t, off_t);
+static void *(*lookups[2])(void *, const char *);
+static void *libc;
 static const char *path;
 static int fd;
 
@@ -28,6 +30,12 @@ static void read_a_page(int variant)
 		CHECK(preads[variant](fd, page, sizeof(page), 0) == sizeof(page));
 }
 
+static void look_up(int variant)
+{
+	for (int i = 0; i < CALLS; i++)
+		CHECK(lookups[variant](libc, "isatty"));
+}
+
 int main(int argc, char **argv)
 {
 	void *scopes[2] = { dlopen("libc.so.6", RTLD_NOW), RTLD_DEFAULT };
@@ -37,10 +45,15 @@ int main(int argc, char **argv)
 		*(void **)&opens[i] = dlsym(scopes[i], "open");
 		*(void **)&closes[i] = dlsym(scopes[i], "close");
 		*(void **)&preads[i] = dlsym(scopes[i], "pread");
+		*(void **)&lookups[i] = dlsym(scopes[i], "dlsym");
 	}
-	CHECK(opens[0] != opens[1]);
+	CHECK(strcmp(argv[1], "dlsym") == 0 ? lookups[0] != lookups[1] : opens[0] != opens[1]);
+	libc = scopes[0];
 	path = argv[2];
 	fd = open(path, O_RDONLY);
-	compare(strcmp(argv[1], "open") == 0 ? open_and_close : read_a_page, CALLS);
+	if (strcmp(argv[1], "dlsym") == 0)
+		compare(look_up, CALLS);
+	else
+		compare(strcmp(argv[1], "open") == 0 ? open_and_close : read_a_page, CALLS);
 	return 0;
 }

@@ -1,6 +1,7 @@
 """What the CPU clamp gains, and what the library costs where it has nothing to do."""
 
 import json
+import time
 from statistics import median
 
 from figures import in_turns, show
@@ -35,6 +36,7 @@ def calls(box):
     for name, call, under, target in (
         ("4 KiB cached pread", "pread", box.command, 1.03),
         ("open and close", "open", box.command, 1.05),
+        ("dlsym", "dlsym", box.command, 1.2),
         ("open and close, under nocache", "open", "nocache", None),
     ):
         plain, hooked = map(float, box.run(under, BUILD / "bench/calls", call, path).stdout.split())
@@ -52,6 +54,24 @@ def start(box):
     measure("as it is")
     with cpu_quota(1.9) as quota:
         measure("under a quota", *quota.enter)
+
+
+def imports(box):
+    """import torch, in time against the same without the library"""
+
+    def variant(**env):
+        def measure():
+            start = time.perf_counter()
+            box.run(PYPI_PYTHON, "-c", "import os, torch; os._exit(0)", env=env)
+            return time.perf_counter() - start
+
+        return measure
+
+    variants = {"plain": variant(), "again": variant(), "hooked": variant(LD_PRELOAD=box.library)}
+    times = in_turns(variants, 31)
+    for name, label, target in (("hooked", "with it", 1.02), ("again", "without, again", None)):
+        ratio = median(a / b for a, b in zip(times[name], times["plain"], strict=True))
+        show(label, ratio, "times", f"of {median(times['plain']):.2f} s", at_most=target)
 
 
 def memory(box):
@@ -81,4 +101,4 @@ def memory(box):
         show(f"16 threads reading, by {engine}", peak, "MiB", at_most=16)
 
 
-SECTIONS = [train, calls, start, memory]
+SECTIONS = [train, calls, start, imports, memory]

@@ -22,7 +22,7 @@ static struct facts facts(void)
 {
 	struct facts all = { 0 };
 
-	facts_add_record(&all, record);
+	facts_add_record(&all, record, CAUSE_NONE);
 	return all;
 }
 

@@ -1,0 +1,17 @@
+/*
+ * Events that may make a slow or fatal finding. The process judges them itself, to know when a
+ * stack is worth recording, and to speak where no launcher will. All of these may change errno.
+ */
+#pragma once
+
+#include "base/record.h"
+
+/* Evidence, which goes before the event that it belongs to, so that no reader finds it missing. */
+void alarm_evidence(const struct event *event);
+void alarm_detail(enum cause cause, enum detail detail, const char *text);
+
+/* One occurrence. An event with no cause may make earlier ones serious, and needs no `caller`. */
+void alarm_raise(const struct event *event, const void *caller);
+
+/* Whether this process has raised the cause before. */
+bool alarm_was_raised(enum cause cause);

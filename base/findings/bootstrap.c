@@ -1,0 +1,89 @@
+/* The rule for bootstrap-interface. */
+#include <string.h>
+
+#include "base/findings/finding.h"
+
+static bool concerns(const struct facts *facts, const char *library)
+{
+	for (size_t i = 0; i < facts->network.libraries.count; i++)
+		if (strcmp(facts->network.libraries.items[i], library) == 0)
+			return true;
+	return false;
+}
+
+static void describe(struct text *summary, const struct facts *facts)
+{
+	const struct names *settings = &facts->details[DETAIL_SETTING].all;
+	const char *interface = facts->details[DETAIL_INTERFACE].first;
+
+	text_add_names(summary, &facts->network.libraries);
+	if (facts->cause == CAUSE_NO_INTERFACE) {
+		text_add(summary, " cannot start: ");
+		text_add_names(summary, settings);
+		text_add(summary, " matches no interface that is up and has an address");
+		if (concerns(facts, "gloo") && settings->count && strchr(settings->items[0], '^'))
+			text_add(summary, "; gloo takes whole names, and ^ is NCCL's syntax alone");
+		return;
+	}
+	text_add(summary, " will tell other nodes to connect to ");
+	text_add_names(summary, &facts->details[DETAIL_ADDRESS].all);
+	if (interface)
+		text_addf(summary, " on %s", interface);
+	text_add(summary, facts->cause == CAUSE_LOOPBACK
+				  ? ", which is loopback"
+				  : ", which looks like a bridge that they may not reach");
+	if (settings->count) {
+		text_add(summary, ", by ");
+		text_add_names(summary, settings);
+	} else if (concerns(facts, "gloo")) {
+		text_add(summary, "; gloo goes by what the host name resolves to");
+	}
+}
+
+static void set_fixes(struct finding *finding, const struct facts *facts)
+{
+	const char *candidate = facts->details[DETAIL_CANDIDATE].first;
+	struct text fix = TEXT_ON(finding->fixes[FIX_CODE]);
+
+	if (!candidate && facts->cause != CAUSE_NO_INTERFACE) {
+		set_fix(finding, PLATFORM_DOCKER, "--network=host");
+		set_fix(finding, PLATFORM_KUBERNETES,
+			"hostNetwork: true, or a pod network that reaches the other nodes");
+		set_fix(finding, FIX_HOST, "give the job an interface that the other nodes reach");
+		return;
+	}
+	if (!candidate || !is_plain_word(candidate))
+		candidate = "NAME";
+	text_add(&fix, "name the interface that reaches the other nodes: export");
+	if (concerns(facts, "gloo"))
+		text_addf(&fix, " GLOO_SOCKET_IFNAME=%s", candidate);
+	if (concerns(facts, "NCCL"))
+		text_addf(&fix, " NCCL_SOCKET_IFNAME=%s", candidate);
+}
+
+static bool judge_bootstrap(const struct facts *facts, struct finding *finding)
+{
+	const struct network_facts *network = &facts->network;
+	struct text summary = TEXT_ON(finding->summary);
+
+	if (!network->bootstraps || !network->spans_nodes)
+		return false;
+	/* We cannot see whether peers reach a bridge. */
+	finding->severity = facts->cause == CAUSE_BRIDGE ? SEVERITY_NOTE : SEVERITY_FATAL;
+	finding->cause = facts->cause == CAUSE_BRIDGE	  ? "bridge"
+			 : facts->cause == CAUSE_LOOPBACK ? "loopback"
+							  : "no-match";
+	describe(&summary, facts);
+	add_whole(finding, "count", network->bootstraps);
+	add_names(finding, "libraries", &network->libraries);
+	add_name(finding, "address", facts->details[DETAIL_ADDRESS].first);
+	add_name(finding, "interface", facts->details[DETAIL_INTERFACE].first);
+	add_name(finding, "setting", facts->details[DETAIL_SETTING].first);
+	add_names(finding, "other_interfaces", &facts->details[DETAIL_CANDIDATE].all);
+	add_call_site(finding, facts);
+	set_fixes(finding, facts);
+	return true;
+}
+
+const struct rule bootstrap_interface_rule = { "bootstrap-interface", "bootstrap",
+					       KIND(EVENT_BOOTSTRAP), judge_bootstrap };

@@ -1,0 +1,30 @@
+/* A short list of names from the job. */
+#include "base/findings/names.h"
+
+#include <string.h>
+
+#define MOST_IN_A_SENTENCE 4U
+
+void remember(struct names *names, const char *name)
+{
+	size_t at = 0;
+
+	if (!name || names->count == COUNT_OF(names->items))
+		return;
+	while (at < names->count && strcmp(names->items[at], name) < 0)
+		at++;
+	if (at < names->count && strcmp(names->items[at], name) == 0)
+		return;
+	memmove(names->items + at + 1, names->items + at, (names->count++ - at) * sizeof(name));
+	names->items[at] = name;
+}
+
+void text_add_names(struct text *text, const struct names *names)
+{
+	for (size_t i = 0; i < least(names->count, MOST_IN_A_SENTENCE); i++) {
+		text_add(text, !i ? "" : i + 1 == names->count ? " and " : ", ");
+		text_add(text, names->items[i]);
+	}
+	if (names->count > MOST_IN_A_SENTENCE)
+		text_addf(text, " and %lu more", names->count - MOST_IN_A_SENTENCE);
+}

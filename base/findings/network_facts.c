@@ -1,0 +1,61 @@
+/* What the records say about RDMA and the network, for one cause. */
+#include "base/findings/network_facts.h"
+
+/* Returns whether the event is the earliest so far. */
+static bool add_failures(struct failures *failures, const struct record_event *event,
+			 const char *call)
+{
+	uint64_t count = failures->count + event->count;
+	bool is_first = !failures->count || event->first_ns < failures->first_ns;
+
+	if (is_first)
+		*failures = (struct failures){ 0, event->first_ns, call, event->peak[0],
+					       event->peak[2] };
+	failures->count = count;
+	return is_first;
+}
+
+void network_facts_add(struct network_facts *network, const struct record_event *event,
+		       const char *site)
+{
+	switch ((union event_key){ .bits = event->key }.kind) {
+	case EVENT_SPANS_NODES:
+		network->spans_nodes = true;
+		break;
+	case EVENT_NET_PLUGIN:
+		network->plugin = site ? site : "a plugin";
+		break;
+	case EVENT_RDMA_DEVICE:
+		remember(&network->devices, site);
+		break;
+	case EVENT_MEMLOCK:
+		if (add_failures(&network->memlock, event, site))
+			network->pinned_bytes = event->peak[1];
+		break;
+	case EVENT_MEMLOCK_LIMITS:
+		network->soft_limit = greatest(network->soft_limit, event->peak[0]);
+		network->hard_limit = greatest(network->hard_limit, event->peak[1]);
+		network->ipc_lock = event->peak[2];
+		break;
+	case EVENT_REGISTER_FAILED:
+		add_failures(&network->refused, event, site);
+		network->any_was_meant |= event->peak[1] != 0;
+		break;
+	case EVENT_RDMA_USED:
+		remember(&network->libraries, site);
+		break;
+	case EVENT_TCP_FALLBACK:
+		remember(&network->libraries, site);
+		network->fallbacks += event->count;
+		network->has_hardware |= event->peak[0] != 0;
+		network->tcp_is_forbidden |= event->peak[1] != 0;
+		network->list_error = event->peak[2];
+		break;
+	case EVENT_BOOTSTRAP:
+		remember(&network->libraries, site);
+		network->bootstraps += event->count;
+		break;
+	default:
+		break;
+	}
+}

@@ -1,0 +1,195 @@
+/* The rules for rdma-memlock, rdma-register and rdma-used. */
+#include "base/findings/finding.h"
+
+static struct text begin(struct finding *finding, const struct failures *failures)
+{
+	struct text summary = TEXT_ON(finding->summary);
+
+	text_add(&summary, failures->call ? failures->call : "a registration");
+	if (failures->bytes) {
+		text_add(&summary, " of ");
+		text_add_size(&summary, failures->bytes);
+	}
+	add_name(finding, "call", failures->call);
+	add_whole(finding, "count", failures->count);
+	add_whole(finding, "bytes", failures->bytes);
+	add_whole(finding, "errno", failures->error);
+	return summary;
+}
+
+static void add_failed(struct text *summary, const struct failures *failures)
+{
+	text_add(summary, " failed");
+	if (failures->count > 1)
+		text_addf(summary, " (%lu failures in all)", failures->count);
+}
+
+static void add_limit(struct text *summary, uint64_t bytes)
+{
+	if (bytes == UINT64_MAX)
+		text_add(summary, "unlimited");
+	else
+		text_add_size(summary, bytes);
+}
+
+static const struct {
+	const char *name;
+	const char *remark;
+} ipc_locks[] = {
+	[IPC_LOCK_ABSENT] = { "absent", "the process has no CAP_IPC_LOCK" },
+	[IPC_LOCK_NOT_EFFECTIVE] = { "not-effective",
+				     "CAP_IPC_LOCK is not effective in this process" },
+	[IPC_LOCK_IN_USER_NAMESPACE] = { "user-namespace",
+					 "CAP_IPC_LOCK does nothing in a user namespace" },
+};
+
+static void set_memlock_fixes(struct finding *finding, const struct facts *facts)
+{
+	if (facts->cause != CAUSE_HARD_LIMIT)
+		set_fix(finding, FIX_CODE,
+			facts->cause == CAUSE_SOFT_LIMIT
+				? "ulimit -l hard before the command, or let dunnage raise the "
+				  "limit: --memlock auto, without --observe"
+				: "ulimit -l hard before the command");
+	set_fix(finding, PLATFORM_DOCKER, "--ulimit memlock=-1");
+	set_fix(finding, PLATFORM_KUBERNETES,
+		facts->network.ipc_lock == IPC_LOCK_ABSENT
+			? "as root, add IPC_LOCK to securityContext.capabilities; else set "
+			  "LimitMEMLOCK=infinity in the container runtime's systemd unit"
+			: "LimitMEMLOCK=infinity in the container runtime's systemd unit, since "
+			  "IPC_LOCK helps only the host's root");
+	set_fix(finding, PLATFORM_SLURM,
+		"LimitMEMLOCK=infinity in slurmd's systemd unit, and "
+		"PropagateResourceLimitsExcept=MEMLOCK in slurm.conf");
+	set_fix(finding, FIX_HOST,
+		"\"* - memlock unlimited\" in /etc/security/limits.conf, or for a service "
+		"LimitMEMLOCK=infinity");
+}
+
+static bool judge_memlock(const struct facts *facts, struct finding *finding)
+{
+	const struct network_facts *network = &facts->network;
+	bool was_raised = facts->cause == CAUSE_SOFT_LIMIT_RAISED;
+	size_t ipc_lock = network->ipc_lock < COUNT_OF(ipc_locks) ? network->ipc_lock : 0;
+
+	if (!network->memlock.count)
+		return false;
+
+	struct text summary = begin(finding, &network->memlock);
+
+	finding->severity = was_raised ? SEVERITY_FIXED : SEVERITY_FATAL;
+	finding->cause = facts->cause == CAUSE_HARD_LIMIT ? "hard-limit" : "soft-limit";
+	if (was_raised) {
+		text_add(&summary, " needed the soft memlock limit raised from ");
+		add_limit(&summary, network->soft_limit);
+		text_add(&summary, " to ");
+		add_limit(&summary, network->hard_limit);
+	} else {
+		add_failed(&summary, &network->memlock);
+		text_add(&summary, ": the memlock limit is ");
+		add_limit(&summary, network->soft_limit);
+		text_add(&summary, " (hard: ");
+		add_limit(&summary, network->hard_limit);
+		text_add(&summary, "), with ");
+		text_add_size(&summary, network->pinned_bytes);
+		text_addf(&summary, " pinned already, and %s", ipc_locks[ipc_lock].remark);
+	}
+	add_whole(finding, "pinned_bytes", network->pinned_bytes);
+	add_whole(finding, "limit_bytes", network->soft_limit);
+	if (network->hard_limit != UINT64_MAX)
+		add_whole(finding, "hard_limit_bytes", network->hard_limit);
+	add_name(finding, "cap_ipc_lock", ipc_locks[ipc_lock].name);
+	add_call_site(finding, facts);
+	set_memlock_fixes(finding, facts);
+	return true;
+}
+
+static const struct refusal {
+	enum cause cause;
+	const char *name;
+	const char *reason;
+	const char *fixes[FIXES];
+} refusals[] = {
+	{ CAUSE_OTHER_ERROR,
+	  "other",
+	  "the driver refused it",
+	  { "look for the driver's message in dmesg on the host" } },
+	{ CAUSE_BAD_ADDRESS,
+	  "bad-address",
+	  "the range is not all memory that can be pinned",
+	  { "register only memory that is allocated, and within its length" } },
+	{ CAUSE_READ_ONLY,
+	  "read-only",
+	  "the memory is read-only, and write access was asked for",
+	  { "leave out the IBV_ACCESS_*_WRITE and ATOMIC flags, or map the memory writable" } },
+	{ CAUSE_GPU_MEMORY,
+	  "gpu-memory",
+	  "it looks like GPU memory, which needs nvidia-peermem or dma-buf",
+	  { [FIX_HOST] = "modprobe nvidia-peermem on the host; until then NCCL_NET_GDR_LEVEL=LOC "
+			 "goes through host memory" } },
+	{ CAUSE_RDMA_CGROUP,
+	  "rdma-cgroup",
+	  "the cgroup's rdma.max allows no more objects",
+	  { [FIX_HOST] = "raise hca_object in the rdma.max of the job's cgroup" } },
+	{ CAUSE_BAD_ARGUMENT,
+	  "bad-argument",
+	  "the device refuses its size or flags",
+	  { "keep within what ibv_devinfo -v shows, and ask for local write with remote write" } },
+	{ CAUSE_OUT_OF_MEMORY,
+	  "out-of-memory",
+	  "the kernel or the device has run out of memory or objects",
+	  { "register fewer or smaller regions, or raise the job's memory limit" } },
+	{ CAUSE_UNSUPPORTED,
+	  "unsupported",
+	  "the device or its driver cannot do that",
+	  { "do without this kind of registration, or update rdma-core and the host's driver" } },
+};
+
+static bool judge_register(const struct facts *facts, struct finding *finding)
+{
+	const struct network_facts *network = &facts->network;
+	const struct refusal *refusal = refusals;
+
+	if (!network->refused.count)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(refusals); i++)
+		if (refusals[i].cause == facts->cause)
+			refusal = &refusals[i];
+
+	struct text summary = begin(finding, &network->refused);
+
+	finding->severity = network->any_was_meant ? SEVERITY_FATAL : SEVERITY_NOTE;
+	finding->cause = refusal->name;
+	add_failed(&summary, &network->refused);
+	text_addf(&summary, " with errno %lu: %s", network->refused.error, refusal->reason);
+	if (!network->any_was_meant)
+		text_add(&summary, "; its caller tries such things to learn what works");
+	add_call_site(finding, facts);
+	for (unsigned where = 0; where < FIXES && network->any_was_meant; where++)
+		set_fix(finding, where, refusal->fixes[where]);
+	return true;
+}
+
+static bool judge_used(const struct facts *facts, struct finding *finding)
+{
+	const struct network_facts *network = &facts->network;
+	struct text summary = TEXT_ON(finding->summary);
+
+	if (facts->cause != CAUSE_RDMA_USED || !network->libraries.count)
+		return false;
+	finding->severity = SEVERITY_NOTE;
+	finding->qualifies_verdict = true;
+	text_add_names(&summary, &network->libraries);
+	text_add(&summary, network->devices.count ? " used RDMA on " : " used RDMA");
+	text_add_names(&summary, &network->devices);
+	add_names(finding, "libraries", &network->libraries);
+	add_names(finding, "devices", &network->devices);
+	add_name(finding, "plugin", network->plugin);
+	return true;
+}
+
+const struct rule rdma_memlock_rule = { "rdma-memlock", "memlock", KIND(EVENT_MEMLOCK),
+					judge_memlock };
+const struct rule rdma_register_rule = { "rdma-register", "network", KIND(EVENT_REGISTER_FAILED),
+					 judge_register };
+const struct rule rdma_used_rule = { "rdma-used", "network", KIND(EVENT_RDMA_USED), judge_used };

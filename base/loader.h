@@ -1,0 +1,13 @@
+/* Looking at libraries that come and go, under the loader's lock. */
+#pragma once
+
+#include "base/symbols.h"
+
+/* Changes whenever a library is loaded or unloaded. 0 where that cannot be known. */
+uint64_t loader_generation(void);
+
+/* symbol_definitions, while no other thread can unload a library. */
+struct definitions loader_definitions(struct symbol_query query);
+
+/* Whether any object of the process defines the function. */
+bool loader_has(const char *name);

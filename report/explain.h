@@ -1,0 +1,14 @@
+/* The long form of each finding. Each table ends with an entry that has no id. */
+#pragma once
+
+struct explanation {
+	const char *id;
+	const char *title;
+	const char *happens;
+	const char *evidence;
+	const char *fix;
+	const char *confirm;
+};
+
+extern const struct explanation cpu_explanations[], files_explanations[], network_explanations[];
+extern const struct explanation unseen_explanations[];

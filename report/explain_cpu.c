@@ -1,0 +1,47 @@
+/* What dunnage explain says of the findings about CPUs. */
+#include "report/explain.h"
+
+const struct explanation cpu_explanations[] = {
+	{
+		"cpu-clamped",
+		"the job was shown only the CPUs that it can use",
+		"A CPU quota limits a container's time, not its view: the job sees every CPU of "
+		"the host, and each library starts a thread for each. The threads use up the "
+		"quota early in every period, and then all of them stand still. dunnage answers "
+		"with the quota, rounded down, so that pools come out at the right size. The "
+		"threads may still run on any CPU.",
+		"A library asked for the number of CPUs, or for its affinity, and was given fewer "
+		"than the real call returned. The report names who asked. With --cpus N it also "
+		"names the thread variables that were lowered.",
+		"None is needed. --cpus N shows another number, and --cpus off the real one. To do "
+		"without dunnage, give the job whole CPUs in place of a quota.\n"
+		"Docker: --cpuset-cpus in place of --cpus.\n"
+		"Kubernetes: remove resources.limits.cpu, or ask for whole CPUs on a node with "
+		"the static CPU manager.\n"
+		"Slurm: --cpus-per-task.",
+		"Compare nproc with dunnage nproc. The quota is in /sys/fs/cgroup/cpu.max, or with "
+		"cgroup v1 in /sys/fs/cgroup/cpu/cpu.cfs_quota_us.",
+	},
+	{
+		"cpu-throttled",
+		"the job kept running out of its CPU quota",
+		"When a cgroup has used its quota, the kernel stops all of its threads until the "
+		"next period, usually 100 ms after the last. Average CPU use looks low, while "
+		"steps stall and GPUs wait.",
+		"The launcher reads cpu.stat of the cgroup that sets the quota, from the job's "
+		"start. It reports throttling in at least 25% of at least 10 periods, for at least "
+		"10% of their time: since the start, or within five minutes. The kernel sums that "
+		"time over CPUs, and counts every process in the cgroup, not only the job's.",
+		"It depends on the cause.\n"
+		"thread-variable: a variable such as OMP_NUM_THREADS exceeds the quota. Lower it, "
+		"or let --cpus N do so.\n"
+		"shared-by-ranks: each rank takes the whole quota for its own. Use --cpus "
+		"per-rank.\n"
+		"not-clamped: --cpus or --observe left more CPUs in view. Use --cpus auto.\n"
+		"quota-too-small: run fewer workers, or raise the quota: --cpus or --cpuset-cpus "
+		"in Docker, resources.limits.cpu in Kubernetes, --cpus-per-task in Slurm.",
+		"Watch nr_throttled rise against nr_periods in /sys/fs/cgroup/cpu.stat, or with "
+		"cgroup v1 in /sys/fs/cgroup/cpu/cpu.stat.",
+	},
+	{ 0 },
+};

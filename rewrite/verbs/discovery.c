@@ -1,0 +1,136 @@
+/*
+ * Following a library's search for RDMA devices.
+ *
+ * NCCL tries a plugin, then verbs, then sockets. For verbs it lists the devices, opens each, closes
+ * those with no port to use, and frees the list. Some causes leave no verbs call at all. But from
+ * 2.5 on, the start of its socket transport, and nothing else in it, resolves
+ * /sys/class/net/NAME/device: that call proves the fallback.
+ */
+#include "rewrite/verbs/discovery.h"
+
+#include <string.h>
+
+#include "base/module.h"
+#include "base/settings.h"
+#include "base/sys.h"
+#include "rewrite/verbs/fallback.h"
+#include "rewrite/verbs/setting.h"
+#include "rewrite/verbs/usage.h"
+#include "rewrite/verbs/verbs.h"
+
+/* NCCL searches once in a process, under a lock of its own. */
+static struct search nccl;
+static _Atomic bool is_judged[PARTIES];
+
+static void take_list(struct search *search, const struct verbs_device *const *list, int error)
+{
+	size_t count = 0;
+
+	for (; list && list[count] && count < MOST_DEVICES; count++) {
+		struct listed *device = &search->devices[count];
+
+		*device = (struct listed){ list[count] };
+		copy_string(device->name, sizeof(device->name), list[count]->name);
+		copy_string(device->node, sizeof(device->node), list[count]->node);
+	}
+	search->count = count;
+	search->list_error = list ? 0 : error;
+	search->has_listed = true;
+}
+
+static void nccl_fell_back(const void *caller)
+{
+	nccl.party = PARTY_NCCL;
+	if (!atomic_exchange(&is_judged[PARTY_NCCL], true))
+		note_fallback(&nccl, caller);
+}
+
+static void conclude_nccl(const void *caller)
+{
+	bool has_any = false;
+
+	/* Some versions open the devices even when they are told to use another transport. */
+	if (env_get("NCCL_NET") && !setting_is("NCCL_NET", "IB"))
+		return;
+	for (size_t i = 0; i < nccl.count; i++) {
+		if (nccl.devices[i].context)
+			note_device_used(nccl.devices[i].name, caller);
+		has_any |= nccl.devices[i].context != NULL;
+	}
+	/* Beside a plugin that works, NCCL may search for the sake of other features. */
+	if (!has_any && !nccl.plugin[0])
+		nccl_fell_back(caller);
+}
+
+static void judge_other(enum party party, const struct verbs_device *const *list, int error,
+			const void *caller)
+{
+	struct search *search =
+		atomic_exchange(&is_judged[party], true) ? NULL : sys_alloc(sizeof(*search));
+
+	if (!search)
+		return;
+	search->party = party;
+	take_list(search, list, error);
+	note_fallback(search, caller);
+	sys_unmap(search, sizeof(*search));
+}
+
+void discovery_listed(const struct verbs_device *const *list, int error, const void *caller)
+{
+	enum party party = party_at(caller);
+
+	if (party == PARTY_UCX || party == PARTY_LIBFABRIC)
+		judge_other(party, list, error, caller);
+	if (party != PARTY_NCCL)
+		return;
+	take_list(&nccl, list, error);
+	/* Some versions never free an empty list. */
+	if (!nccl.count)
+		conclude_nccl(caller);
+}
+
+void discovery_opened(const struct verbs_device *device, const struct verbs_context *context,
+		      const void *caller)
+{
+	for (size_t i = 0; i < nccl.count; i++)
+		if (nccl.devices[i].handle == device && party_at(caller) == PARTY_NCCL)
+			nccl.devices[i].context = context;
+}
+
+void discovery_closed(const struct verbs_context *context)
+{
+	for (size_t i = 0; i < nccl.count; i++)
+		if (nccl.devices[i].context == context)
+			nccl.devices[i].context = NULL;
+}
+
+void discovery_ended(const void *caller)
+{
+	if (nccl.has_listed && party_at(caller) == PARTY_NCCL)
+		conclude_nccl(caller);
+}
+
+void verbs_resolved_interface(const char *rest_of_path, const void *caller)
+{
+	const char *after_name = strchr(rest_of_path, '/');
+	int saved_errno = errno;
+
+	if (after_name && strcmp(after_name, "/device") == 0 && settings() &&
+	    party_at(caller) == PARTY_NCCL)
+		nccl_fell_back(caller);
+	errno = saved_errno;
+}
+
+void verbs_found_plugin(const void *address)
+{
+	int saved_errno = errno;
+	struct module module;
+
+	if (settings() && !nccl.plugin[0]) {
+		copy_string(nccl.plugin, sizeof(nccl.plugin),
+			    module_at((uintptr_t)address, &module) ? module.name : "a plugin");
+		alarm_evidence(&(struct event){ EVENT_NET_PLUGIN, nccl.plugin });
+	}
+	errno = saved_errno;
+}

@@ -1,0 +1,207 @@
+/* Why a library's search for RDMA devices left it with none. */
+#include "rewrite/verbs/fallback.h"
+
+#include <string.h>
+
+#include "base/loader.h"
+#include "base/sys.h"
+#include "rewrite/verbs/efa.h"
+#include "rewrite/verbs/name_list.h"
+#include "rewrite/verbs/setting.h"
+#include "rewrite/verbs/span.h"
+
+#define MOST_PORTS 8U
+
+struct inquiry {
+	const struct search *search;
+	struct hardware hardware;
+	const char *variable;		      /* that is to blame, or NULL */
+	char file[192];			      /* the same, or empty */
+	char ports[8][DEVICE_NAME_SIZE + 32]; /* that are wanted, and not active */
+	size_t port_count;
+};
+
+static enum cause why_none_is_listed(const struct hardware *hardware)
+{
+	if (hardware->device_count && !hardware->has_verbs_class)
+		return CAUSE_NO_KERNEL_SUPPORT;
+	if (hardware->device_count)
+		return hardware->has_nodes ? CAUSE_NO_PROVIDER : CAUSE_DEVICES_HIDDEN;
+	if (hardware->has_nodes || hardware->has_verbs_devices)
+		return CAUSE_NETWORK_NAMESPACE;
+	return hardware->has_card ? CAUSE_NO_KERNEL_SUPPORT : CAUSE_NO_HARDWARE;
+}
+
+struct tally {
+	size_t ports;
+	size_t wanted;
+	size_t usable;
+	size_t forbidden_devices;
+	bool is_any_wanted_forbidden;
+};
+
+static void tally_device(struct inquiry *inquiry, const struct listed *device, struct tally *tally)
+{
+	const char *filter = inquiry->variable ? env_get(inquiry->variable) : NULL;
+	char buffer[sizeof(inquiry->file)];
+	struct text path = TEXT_ON(buffer);
+	bool is_forbidden = node_is_forbidden(device->node, &path);
+	char word[24];
+
+	if (is_forbidden && !tally->forbidden_devices++)
+		copy_string(inquiry->file, sizeof(inquiry->file), path.data);
+	for (unsigned port = 1; port <= MOST_PORTS; port++) {
+		struct text state = TEXT_ON(word);
+
+		if (!port_state(device->name, port, &state))
+			break;
+		tally->ports++;
+		if (!name_list_matches(filter, device->name, (int)port))
+			continue;
+		tally->wanted++;
+		if (strcmp(state.data, "ACTIVE") == 0) {
+			tally->usable += !is_forbidden;
+			tally->is_any_wanted_forbidden |= is_forbidden;
+		} else if (inquiry->port_count < COUNT_OF(inquiry->ports)) {
+			struct text line = TEXT_ON(inquiry->ports[inquiry->port_count]);
+
+			text_addf(&line, "%s:%u %s", device->name, port, state.data);
+			inquiry->port_count++;
+		}
+	}
+}
+
+static enum cause why_none_is_usable(struct inquiry *inquiry)
+{
+	const struct search *search = inquiry->search;
+	struct tally tally = { 0 };
+
+	inquiry->variable = search->party == PARTY_NCCL ? "NCCL_IB_HCA" : NULL;
+	for (size_t i = 0; i < search->count; i++)
+		tally_device(inquiry, &search->devices[i], &tally);
+	if (tally.usable)
+		return CAUSE_NONE;
+	if (tally.forbidden_devices == search->count || tally.is_any_wanted_forbidden)
+		return CAUSE_NO_PERMISSION;
+	inquiry->file[0] = '\0';
+	if (!tally.ports)
+		return CAUSE_NONE;
+	return tally.wanted ? CAUSE_PORT_DOWN : CAUSE_HCA_FILTER;
+}
+
+static enum cause judge_list(struct inquiry *inquiry)
+{
+	const struct search *search = inquiry->search;
+
+	if (search->list_error)
+		return search->list_error == ENOSYS ? CAUSE_NO_KERNEL_SUPPORT : CAUSE_UNEXPLAINED;
+	return search->count ? why_none_is_usable(inquiry) : why_none_is_listed(&inquiry->hardware);
+}
+
+/* NCCL reads it with strtoll, and takes anything but zero for yes. */
+static bool is_ib_disabled(void)
+{
+	const char *value = env_get("NCCL_IB_DISABLE");
+
+	if (value)
+		value += strspn(value, " +-0x");
+	return value && *value >= '1' && *value <= '9';
+}
+
+static enum cause judge_own_transport(struct inquiry *inquiry)
+{
+	const struct search *search = inquiry->search;
+
+	if (is_ib_disabled()) {
+		inquiry->variable = "NCCL_IB_DISABLE";
+		return CAUSE_DISABLED;
+	}
+	if (!search->has_listed)
+		return loader_has("ibv_get_device_list") ? CAUSE_UNEXPLAINED : CAUSE_NO_LIBRARY;
+	/* It kept a device, and was told in code to pass it over. */
+	for (size_t i = 0; i < search->count; i++)
+		if (search->devices[i].context)
+			return CAUSE_DISABLED;
+
+	enum cause cause = judge_list(inquiry);
+
+	return cause ? cause : CAUSE_UNEXPLAINED;
+}
+
+static bool stops_plugin_too(enum cause cause)
+{
+	return cause == CAUSE_DEVICES_HIDDEN || cause == CAUSE_NO_KERNEL_SUPPORT ||
+	       cause == CAUSE_NO_PERMISSION || cause == CAUSE_NO_PROVIDER;
+}
+
+/* NCCL's own transport never uses EFA, so what is wrong with that one seldom matters. */
+static enum cause judge_efa(struct inquiry *inquiry, enum cause of_own_transport)
+{
+	char buffer[sizeof(inquiry->file)];
+	struct text plugin = TEXT_ON(buffer);
+	enum cause cause = CAUSE_PLUGIN_FAILED;
+
+	if (setting_is("NCCL_NET_PLUGIN", "none")) {
+		inquiry->variable = "NCCL_NET_PLUGIN";
+		return CAUSE_DISABLED;
+	}
+	text_add(&plugin, inquiry->search->plugin);
+	if (!plugin.length)
+		cause = efa_plugin_obstacle(&plugin);
+	if (cause != CAUSE_PLUGIN_PATH && stops_plugin_too(of_own_transport))
+		return of_own_transport;
+	inquiry->variable = "NCCL_NET_PLUGIN";
+	inquiry->port_count = 0;
+	copy_string(inquiry->file, sizeof(inquiry->file), plugin.data);
+	return cause;
+}
+
+static enum cause judge_nccl(struct inquiry *inquiry)
+{
+	if (setting_is("NCCL_NET", "Socket")) {
+		inquiry->variable = "NCCL_NET";
+		return CAUSE_DISABLED;
+	}
+
+	enum cause cause = judge_own_transport(inquiry);
+
+	return inquiry->hardware.has_efa ? judge_efa(inquiry, cause) : cause;
+}
+
+static void note_evidence(const struct inquiry *inquiry, enum cause cause)
+{
+	for (size_t i = 0; i < inquiry->hardware.device_count; i++)
+		alarm_evidence(&(struct event){ EVENT_RDMA_DEVICE, inquiry->hardware.devices[i],
+						.cause = cause });
+	for (size_t i = 0; i < inquiry->port_count; i++)
+		alarm_detail(cause, DETAIL_PORT, inquiry->ports[i]);
+	alarm_detail(cause, DETAIL_FILE, inquiry->file);
+	note_setting(cause, inquiry->variable);
+}
+
+void note_fallback(const struct search *search, const void *caller)
+{
+	struct inquiry *inquiry = sys_alloc(sizeof(*inquiry));
+	bool is_nccl = search->party == PARTY_NCCL;
+
+	if (!inquiry)
+		return;
+	inquiry->search = search;
+	hardware_survey(&inquiry->hardware);
+
+	struct event event = {
+		EVENT_TCP_FALLBACK,
+		party_name(search->party),
+		.peak = { hardware_exists(&inquiry->hardware),
+			  is_nccl && env_get("NCCL_NET") && !setting_is("NCCL_NET", "Socket"),
+			  (uint64_t)search->list_error },
+		.cause = is_nccl ? judge_nccl(inquiry) : judge_list(inquiry),
+	};
+
+	if (event.cause) {
+		note_span();
+		note_evidence(inquiry, event.cause);
+		alarm_raise(&event, caller);
+	}
+	sys_unmap(inquiry, sizeof(*inquiry));
+}

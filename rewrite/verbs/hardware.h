@@ -1,0 +1,27 @@
+/* What sysfs and /dev show of the host's RDMA hardware. */
+#pragma once
+
+#include "base/text.h"
+#include "rewrite/verbs/abi.h"
+
+#define MOST_DEVICES 32U
+
+struct hardware {
+	char devices[MOST_DEVICES][DEVICE_NAME_SIZE];
+	size_t device_count;
+	bool has_efa;
+	bool has_verbs_class;	/* ib_uverbs is loaded */
+	bool has_verbs_devices; /* in any network namespace */
+	bool has_nodes;
+	bool has_card; /* on the PCI bus, which is searched only if nothing else shows any */
+};
+
+/* Fills in a zeroed one. */
+void hardware_survey(struct hardware *hardware);
+bool hardware_exists(const struct hardware *hardware);
+
+/* Ports count from 1. False if there is no such port. */
+bool port_state(const char *device, unsigned port, struct text *state);
+
+/* Whether this process is forbidden to open a node such as uverbs0. Gives its path. */
+bool node_is_forbidden(const char *node, struct text *path);

@@ -1,0 +1,96 @@
+/* Why a call that pins memory failed, where the memlock limit is not why. */
+#include "rewrite/verbs/refusal.h"
+
+#include <sys/auxv.h>
+
+#include "base/alarm.h"
+#include "base/loader.h"
+#include "base/mapping.h"
+#include "base/sys.h"
+#include "base/text.h"
+#include "rewrite/verbs/parties.h"
+
+/* Each takes milliseconds in a large process, and some callers fail and fall back all day. */
+#define MOST_LOOKS_AT_MAPS 64U
+
+/* CUDA keeps the addresses of GPU memory reserved, with no access from the CPU. */
+static bool looks_like_gpu_memory(const struct mapping *mapping)
+{
+	return !mapping->is_readable &&
+	       (after_prefix(mapping->path, "/dev/nvidia") || loader_has("cuInit"));
+}
+
+static enum cause cause_of_fault(const struct pin_request *request)
+{
+	static _Atomic unsigned looks;
+	static _Atomic enum cause last = CAUSE_BAD_ADDRESS;
+	enum cause cause = CAUSE_BAD_ADDRESS;
+	struct mapping mapping;
+
+	if (looks >= MOST_LOOKS_AT_MAPS)
+		return last;
+	looks++;
+	if (mapping_at(request->address, &mapping)) {
+		if (looks_like_gpu_memory(&mapping))
+			cause = CAUSE_GPU_MEMORY;
+		else if (mapping.is_readable && !mapping.is_writable && request->wants_write)
+			cause = CAUSE_READ_ONLY;
+	}
+	last = cause;
+	return cause;
+}
+
+/* After ibv_fork_init it is madvise that meets such a range first, and it says ENOMEM. */
+static bool is_unmapped(const struct pin_request *request)
+{
+	uintptr_t start = round_down(request->address, getauxval(AT_PAGESZ));
+
+	return request->pins && !request->is_queue &&
+	       SYS(msync, start, request->pins, MS_ASYNC) == -ENOMEM;
+}
+
+static enum cause cause_of(const struct pin_request *request, int error)
+{
+	switch (error) {
+	case EFAULT:
+		return cause_of_fault(request);
+	case ENOMEM:
+		return is_unmapped(request) ? CAUSE_BAD_ADDRESS : CAUSE_OUT_OF_MEMORY;
+	case EAGAIN:
+		return CAUSE_RDMA_CGROUP;
+	case EINVAL:
+	case EBADF:
+		return CAUSE_BAD_ARGUMENT;
+	case EOPNOTSUPP:
+	case EPROTONOSUPPORT:
+	case ENOSYS:
+		return CAUSE_UNSUPPORTED;
+	default:
+		return CAUSE_OTHER_ERROR;
+	}
+}
+
+/* These libraries learn a device's limits and features by trying, and then fall back. */
+static bool may_be_probe(const struct verb_call *call, const struct pin_request *request,
+			 enum cause cause)
+{
+	enum party party = party_at(call->caller);
+
+	if (party != PARTY_UCX && party != PARTY_LIBFABRIC && party != PARTY_OPEN_MPI)
+		return false;
+	return cause != CAUSE_RDMA_CGROUP && cause != CAUSE_BAD_ADDRESS &&
+	       (cause != CAUSE_OUT_OF_MEMORY || request->is_queue);
+}
+
+void note_refusal(const struct verb_call *call, const struct pin_request *request, int error)
+{
+	struct event event = { EVENT_REGISTER_FAILED, verb_names[call->verb].name,
+			       .cause = cause_of(request, error) };
+
+	event.peak[1] = !may_be_probe(call, request, event.cause);
+	if (!alarm_was_raised(event.cause)) {
+		event.peak[0] = request->bytes;
+		event.peak[2] = (uint64_t)error;
+	}
+	alarm_raise(&event, call->caller);
+}

@@ -1,0 +1,16 @@
+/* What a call that pins memory asks for. */
+#pragma once
+
+#include "rewrite/verbs/verbs.h"
+
+struct pin_request {
+	uintptr_t address; /* 0 for a queue or a dma-buf */
+	uint64_t bytes;	   /* for a queue, an estimate */
+	uint64_t pins;	   /* of those, in whole pages, what counts against the memlock limit */
+	bool is_queue;
+	bool is_dmabuf;
+	bool wants_write;
+	bool is_feature_test; /* meant to fail: its errno tells whether dma-buf is supported */
+};
+
+struct pin_request pin_request_of(const struct verb_call *call);

@@ -1,0 +1,5 @@
+/* Whether the job spans nodes. On one node, neither TCP nor loopback is a problem. */
+#pragma once
+
+/* Records it if the variables show it. A connection may show it later. */
+void note_span(void);
