@@ -54,16 +54,18 @@ static const struct link_map *first_object(void)
 	return debug ? debug->r_map : NULL;
 }
 
+/* The loader relocates these entries, unless they are read-only, as the vDSO's are. */
+static const void *table_at(const struct link_map *object, uintptr_t value)
+{
+	return (void *)(value < object->l_addr ? value + object->l_addr : value);
+}
+
 static struct tables tables_of(const struct link_map *object)
 {
 	struct tables tables = { 0 };
 
 	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag; entry++) {
-		/* The loader relocates these entries, unless they are read-only, as the vDSO's are.
-		 */
-		uintptr_t value = entry->d_un.d_ptr;
-		const void *table =
-			(void *)(value < object->l_addr ? value + object->l_addr : value);
+		const void *table = table_at(object, entry->d_un.d_ptr);
 
 		if (entry->d_tag == DT_SYMTAB)
 			tables.symbols = table;
@@ -207,14 +209,47 @@ void *symbol_in(const char *object_prefix, const char *name)
 	return NULL;
 }
 
+/* 0 if the object has no such entry. */
+static uintptr_t dynamic_value(const struct link_map *object, int tag)
+{
+	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+/* The object may have been loaded by another name, such as that of a link to it. */
+static bool answers_to(const struct link_map *object, const char *name)
+{
+	return file_name_starts(object->l_name, name) ||
+	       is_same(tables_of(object).strings + dynamic_value(object, DT_SONAME), name);
+}
+
 static bool needs(const struct link_map *user, const struct link_map *object)
 {
 	const char *strings = tables_of(user).strings;
 
 	for (const ElfW(Dyn) *entry = user->l_ld; entry && entry->d_tag; entry++)
-		if (entry->d_tag == DT_NEEDED &&
-		    file_name_starts(object->l_name, strings + entry->d_un.d_val))
+		if (entry->d_tag == DT_NEEDED && answers_to(object, strings + entry->d_un.d_val))
 			return true;
+	return false;
+}
+
+static bool is_bound(const struct link_map *user, const struct link_map *object, const char *family)
+{
+	struct tables tables = tables_of(user);
+	const ElfW(Rela) *calls = table_at(user, dynamic_value(user, DT_JMPREL));
+	size_t count = dynamic_value(user, DT_PLTRELSZ) / sizeof(*calls);
+
+	for (size_t i = 0; i < count; i++) {
+		const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(calls[i].r_info)];
+		struct wanted wanted = { tables.strings + symbol->st_name };
+		void *const *slot = (void *)(user->l_addr + calls[i].r_offset);
+
+		if (after_prefix(wanted.name, family) && *slot &&
+		    *slot == find_in_object(object, wanted))
+			return true;
+	}
 	return false;
 }
 
@@ -239,6 +274,7 @@ struct definitions symbol_definitions(struct symbol_query query)
 				address,
 				object->l_addr,
 				user && (user == object || needs(user, object)),
+				user && query.family && is_bound(user, object, query.family),
 			};
 	}
 	return found;

@@ -20,6 +20,7 @@ struct definitions {
 		void *address;
 		uintptr_t base;	 /* of its object */
 		bool is_of_user; /* in the user itself, or in a library that it is linked with */
+		bool is_bound;	 /* the user already calls another of the family in this object */
 	} items[8];
 	size_t count;
 };
@@ -28,6 +29,7 @@ struct symbol_query {
 	const char *name;
 	const char *version; /* or NULL for the default */
 	uintptr_t user_base; /* of the object that would call it */
+	const char *family;  /* how the names of the function's relatives start, or NULL */
 	bool is_everywhere;  /* and not only in the objects after ours */
 };
 

@@ -58,16 +58,21 @@ static void *global_copy(const struct verb_name *verb, const struct definitions 
 	return NULL;
 }
 
-static verb_function *callers_copy(const struct verb_name *verb, const void *caller)
+/* A caller that was bound before some copy became global stays with the one that it has. */
+static verb_function *callers_copy(const struct verb_name *verb, const void *caller, void *global)
 {
 	uintptr_t user = base_at(outer ? (uintptr_t)outer : (uintptr_t)caller);
-	struct definitions copies =
-		loader_definitions((struct symbol_query){ verb->name, verb->version, user });
+	struct definitions copies = loader_definitions(
+		(struct symbol_query){ verb->name, verb->version, user, .family = "ibv_" });
 
 	for (size_t i = 0; i < copies.count; i++)
+		if (copies.items[i].is_bound)
+			return copies.items[i].address;
+	/* A call from inside one copy is about that copy's objects. */
+	for (size_t i = 0; (outer || !global) && i < copies.count; i++)
 		if (copies.items[i].is_of_user)
 			return copies.items[i].address;
-	return copies.items[0].address;
+	return global ? global : copies.items[0].address;
 }
 
 /* libibverbs comes and goes with plugins, so a binding holds for one generation of libraries. */
@@ -85,8 +90,8 @@ static verb_function *bind_verb(enum verb verb, const void *caller)
 		loader_definitions((struct symbol_query){ named->name, named->version });
 	verb_function *real = found.count > 1 ? global_copy(named, &found) : found.items[0].address;
 
-	if (!real)
-		return callers_copy(named, caller);
+	if (!real || real != found.items[0].address)
+		return callers_copy(named, caller, real);
 	bindings[verb] = stamp | (uintptr_t)real;
 	return real;
 }

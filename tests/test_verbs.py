@@ -139,6 +139,21 @@ def test_global_copy_of_libibverbs_comes_first_as_it_would_have(box, fakes):
     assert box.report().evidence("rdma-used")["devices"] == ["fake0"]
 
 
+def test_copy_that_was_loaded_by_another_name_is_still_the_callers(box, fakes):
+    """NCCL opens libibverbs.so, and libraries that need libibverbs.so.1 then share that copy."""
+    (box.folder / "libibverbs.so").symlink_to(fakes / "libibverbs.so.1")
+    libraries = f"{fakes}/libpin_wheel.so,={box.folder}/libibverbs.so,{fakes}/libpin.so"
+    assert box.dunnage(fakes / "host", libraries, "ibv_reg_mr=1").stdout.count(" ok ") == 2
+    assert box.report().evidence("rdma-used")["devices"] == ["fake0", "wheel0"]
+
+
+@pytest.mark.parametrize("first, device", [("", "wheel0"), ("=", "fake0")], ids=["bound", "lazy"])
+def test_global_copy_that_comes_later_takes_only_callers_not_yet_bound(box, fakes, first, device):
+    wheel = fakes / "libpin_wheel.so"
+    box.dunnage(fakes / "host", f"{first}{wheel},+{fakes}/libibverbs.so.1,{wheel}", "ibv_reg_mr=1")
+    assert box.report().evidence("rdma-used")["devices"] == [device]
+
+
 def test_libibverbs_may_be_unloaded_and_come_back_elsewhere(box, fakes):
     libraries = ",".join([f"-{fakes}/libpin.so"] * 3)
     box.dunnage("--memlock=off", fakes / "host", libraries, "ibv_reg_mr=8192", under=limited(4096))

@@ -1,6 +1,7 @@
 /*
  * Runs the main function of libraries that it loads RTLD_LOCAL, as Python does its extensions.
- * usage: host LIBRARY[,LIBRARY...] ARG...      A leading - unloads that library afterwards.
+ * usage: host LIBRARY[,LIBRARY...] ARG...
+ * A leading - unloads that library afterwards, = only loads it, and + only loads it RTLD_GLOBAL.
  */
 #include <dlfcn.h>
 
@@ -10,6 +11,11 @@ int main(int argc, char **argv)
 {
 	CHECK(argc > 1);
 	for (char *rest = argv[1], *name; (name = strsep(&rest, ","));) {
+		if (*name == '=' || *name == '+') {
+			CHECK(dlopen(name + 1, RTLD_LAZY | (*name == '+' ? RTLD_GLOBAL : 0)));
+			continue;
+		}
+
 		void *library = dlopen(name + (*name == '-'), RTLD_LAZY | RTLD_LOCAL);
 		int (*run)(int, char **) = library ? dlsym(library, "main") : NULL;
 		Dl_info verbs;
