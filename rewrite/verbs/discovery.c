@@ -3,13 +3,14 @@
  *
  * NCCL tries a plugin, then verbs, then sockets. For verbs it lists the devices, opens each, closes
  * those with no port to use, and frees the list. Some causes leave no verbs call at all. But from
- * 2.5 on, the start of its socket transport, and nothing else in it, resolves
- * /sys/class/net/NAME/device: that call proves the fallback.
+ * 2.5 on, the start of its socket transport resolves /sys/class/net/NAME/device: that call proves
+ * the fallback, with the one exception that may_be_one_sided describes.
  */
 #include "rewrite/verbs/discovery.h"
 
 #include <string.h>
 
+#include "base/loader.h"
 #include "base/module.h"
 #include "base/settings.h"
 #include "base/sys.h"
@@ -47,18 +48,14 @@ static void nccl_fell_back(const void *caller)
 
 static void conclude_nccl(const void *caller)
 {
-	bool has_any = false;
-
 	/* Some versions open the devices even when they are told to use another transport. */
 	if (env_get("NCCL_NET") && !setting_is("NCCL_NET", "IB"))
 		return;
-	for (size_t i = 0; i < nccl.count; i++) {
+	for (size_t i = 0; i < nccl.count; i++)
 		if (nccl.devices[i].context)
 			note_device_used(nccl.devices[i].name, caller);
-		has_any |= nccl.devices[i].context != NULL;
-	}
 	/* Beside a plugin that works, NCCL may search for the sake of other features. */
-	if (!has_any && !nccl.plugin[0])
+	if (!search_kept_device(&nccl) && !nccl.plugin[0])
 		nccl_fell_back(caller);
 }
 
@@ -82,7 +79,8 @@ void discovery_listed(const struct verbs_device *const *list, int error, const v
 
 	if (party == PARTY_UCX || party == PARTY_LIBFABRIC)
 		judge_other(party, list, error, caller);
-	if (party != PARTY_NCCL)
+	/* Once it has a device, a list is for some other part of it. */
+	if (party != PARTY_NCCL || search_kept_device(&nccl))
 		return;
 	take_list(&nccl, list, error);
 	/* Some versions never free an empty list. */
@@ -111,13 +109,25 @@ void discovery_ended(const void *caller)
 		conclude_nccl(caller);
 }
 
+/*
+ * NCCL 2.32 also starts sockets for its one-sided calls, where its transport cannot serve those.
+ * Collectives stay on that transport. It needs GDRCopy for this, and has loaded it by then.
+ */
+static bool may_be_one_sided(void)
+{
+	bool is_list_empty = nccl.has_listed && !nccl.count;
+	bool may_have_rdma = search_kept_device(&nccl) || (nccl.plugin[0] && !is_list_empty);
+
+	return may_have_rdma && !setting_is("NCCL_NET", "Socket") && loader_has("gdr_open");
+}
+
 void verbs_resolved_interface(const char *rest_of_path, const void *caller)
 {
 	const char *after_name = strchr(rest_of_path, '/');
 	int saved_errno = errno;
 
 	if (after_name && strcmp(after_name, "/device") == 0 && settings() &&
-	    party_at(caller) == PARTY_NCCL)
+	    party_at(caller) == PARTY_NCCL && !may_be_one_sided())
 		nccl_fell_back(caller);
 	errno = saved_errno;
 }

@@ -21,6 +21,14 @@ struct inquiry {
 	size_t port_count;
 };
 
+bool search_kept_device(const struct search *search)
+{
+	for (size_t i = 0; i < search->count; i++)
+		if (search->devices[i].context)
+			return true;
+	return false;
+}
+
 static enum cause why_none_is_listed(const struct hardware *hardware)
 {
 	if (hardware->device_count && !hardware->has_verbs_class)
@@ -119,9 +127,8 @@ static enum cause judge_own_transport(struct inquiry *inquiry)
 	if (!search->has_listed)
 		return loader_has("ibv_get_device_list") ? CAUSE_UNEXPLAINED : CAUSE_NO_LIBRARY;
 	/* It kept a device, and was told in code to pass it over. */
-	for (size_t i = 0; i < search->count; i++)
-		if (search->devices[i].context)
-			return CAUSE_DISABLED;
+	if (search_kept_device(search))
+		return CAUSE_DISABLED;
 
 	enum cause cause = judge_list(inquiry);
 

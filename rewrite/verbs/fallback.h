@@ -19,6 +19,8 @@ struct search {
 	char plugin[48]; /* that NCCL has loaded, or empty */
 };
 
+bool search_kept_device(const struct search *search);
+
 /*
  * Records tcp-fallback. NCCL is known to have found nothing. Other libraries open devices in ways
  * that we cannot see, so they are reported only if there is none that they could use.

@@ -41,6 +41,10 @@ void *ibv_get_device_list(void)
 	return list;
 }
 
+void ibv_free_device_list(void)
+{
+}
+
 void *ibv_open_device(void)
 {
 	return &context;

@@ -16,6 +16,9 @@ $(V)/libibverbs-0123abcd.so.1: tests/verbs/fake.c tests/verbs/fake.map $(VERBS_H
 $(V)/pin_linked: tests/verbs/pin.c $(V)/libibverbs.so.1
 	$(TEST_CC) -DLINKED -o $@ $^
 
+$(V)/search: tests/verbs/search.c $(V)/libibverbs.so.1
+	$(TEST_CC) -o $@ $^
+
 $(V)/libpin.so: tests/verbs/pin.c $(V)/libibverbs.so.1
 	$(TEST_CC) -DLINKED -shared -fPIC -Wl,-Bsymbolic -o $@ $^
 
@@ -26,7 +29,7 @@ $(V)/pin $(V)/host: $(V)/%: tests/verbs/%.c $(VERBS_HEADERS)
 	@mkdir -p $(@D)
 	$(TEST_CC) -o $@ $< -ldl
 
-VERBS_PROGRAMS := $(addprefix $(V)/,pin_linked libpin.so libpin_wheel.so pin host)
+VERBS_PROGRAMS := $(addprefix $(V)/,pin_linked libpin.so libpin_wheel.so pin host search)
 
 R := $(BUILD)/probes/rdma
 NCCL_2_12 := $(DUNNAGE_CACHE)/nccl-2.12/lib/libnccl.so.2
