@@ -42,3 +42,37 @@ def test_sockets_for_one_sided_calls_are_no_fallback(box, search, env):
 
 def test_second_look_at_the_devices_is_no_fallback(search):
     assert search(*HEALTHY, "list", "free", **TWO_NODES).ids == ["rdma-used"]
+
+
+def test_listed_device_with_no_node_is_hidden(search):
+    """Older libibverbs list a device from sysfs alone, and then cannot open it."""
+    scene = card("fake0") + "rm -r /dev/infiniband"
+    finding = search("list", "free", scene=scene, **TWO_NODES).finding("tcp-fallback")
+    assert (finding["cause"], finding["severity"]) == ("devices-hidden", "slow")
+    assert "but /dev/infiniband/uverbs0 is not in this container" in finding["summary"]
+
+
+@pytest.mark.parametrize("state, is_suggested", [("ACTIVE", True), ("DOWN", False)])
+def test_filter_is_set_against_the_devices_that_the_job_has(search, state, is_suggested):
+    """A pod sees all of the host's cards in sysfs, and is given one."""
+    scene = card("another0") + card("fake0", state)
+    report = search("list", "free", scene=scene, NCCL_IB_HCA="another0", **TWO_NODES)
+    finding = report.finding("tcp-fallback")
+    assert finding["summary"].endswith("NCCL_IB_HCA=another0 matches no port of fake0")
+    assert finding["fixes"]["code"].endswith("NCCL_IB_HCA=fake0") == is_suggested
+
+
+def test_transport_that_is_not_there_is_blamed_on_the_setting(search):
+    finding = search(*HEALTHY, "sockets", NCCL_NET="gIB", **TWO_NODES).finding("tcp-fallback")
+    assert finding["evidence"]["setting"] == "NCCL_NET=gIB"
+    assert finding["fixes"]["code"].startswith("unset NCCL_NET,")
+
+
+def test_copy_in_a_wheel_is_no_library_for_nccl(box):
+    source = """
+        #include <stdlib.h>
+        int main(void) { return realpath("/sys/class/net/none/device", 0) != 0; }
+    """
+    wheel = box.probes / "verbs/libibverbs-0123abcd.so.1"
+    box.dunnage(box.compile(source, name="libnccl.so.2"), env={"LD_PRELOAD": wheel})
+    assert box.report().finding("tcp-fallback")["cause"] == "no-library"

@@ -32,7 +32,7 @@ static const struct reason {
 			 "mlx5_ib ib_uverbs" } },
 	{ CAUSE_DEVICES_HIDDEN,
 	  "devices-hidden",
-	  "the host has $d, but /dev/infiniband is not in this container",
+	  "the host has $d, but $f is not in this container",
 	  { [PLATFORM_DOCKER] = "--device=/dev/infiniband --network=host",
 	    [PLATFORM_KUBERNETES] = DEVICE_PLUGIN,
 	    [PLATFORM_SLURM] = "mount it: srun --container-mounts=/dev/infiniband:/dev/infiniband, "
@@ -94,7 +94,7 @@ static void add_reason(struct text *summary, const char *text, const struct fact
 		else if (*text == 's')
 			text_add(summary, detail_or(facts, DETAIL_SETTING, "its configuration"));
 		else
-			text_add(summary, detail_or(facts, DETAIL_FILE, "its file"));
+			text_add(summary, detail_or(facts, DETAIL_FILE, "/dev/infiniband"));
 	}
 }
 
@@ -122,7 +122,7 @@ static void set_fixes(struct finding *finding, const struct reason *reason,
 		      const struct facts *facts)
 {
 	const char *setting = facts->details[DETAIL_SETTING].first;
-	const char *device = facts->network.devices.items[0];
+	const char *device = facts->details[DETAIL_CANDIDATE].first;
 	struct text fix = TEXT_ON(finding->fixes[FIX_CODE]);
 
 	for (unsigned where = 0; where < FIXES; where++)

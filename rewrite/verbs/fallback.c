@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/loader.h"
+#include "base/module.h"
 #include "base/sys.h"
 #include "rewrite/verbs/efa.h"
 #include "rewrite/verbs/name_list.h"
@@ -19,6 +20,7 @@ struct inquiry {
 	char file[192];			      /* the same, or empty */
 	char ports[8][DEVICE_NAME_SIZE + 32]; /* that are wanted, and not active */
 	size_t port_count;
+	const char *candidate; /* a device that only the filter keeps out, or NULL */
 };
 
 bool search_kept_device(const struct search *search)
@@ -44,32 +46,48 @@ struct tally {
 	size_t ports;
 	size_t wanted;
 	size_t usable;
-	size_t forbidden_devices;
-	bool is_any_wanted_forbidden;
+	size_t barred_devices;
+	enum cause obstacle; /* of the node that is named as the file */
+	bool is_any_wanted_barred;
 };
+
+static void blame_node(struct inquiry *inquiry, const char *path, enum cause obstacle,
+		       struct tally *tally)
+{
+	copy_string(inquiry->file, sizeof(inquiry->file), path);
+	tally->obstacle = obstacle;
+}
 
 static void tally_device(struct inquiry *inquiry, const struct listed *device, struct tally *tally)
 {
 	const char *filter = inquiry->variable ? env_get(inquiry->variable) : NULL;
 	char buffer[sizeof(inquiry->file)];
 	struct text path = TEXT_ON(buffer);
-	bool is_forbidden = node_is_forbidden(device->node, &path);
+	enum cause obstacle = node_obstacle(device->node, &path);
 	char word[24];
 
-	if (is_forbidden && !tally->forbidden_devices++)
-		copy_string(inquiry->file, sizeof(inquiry->file), path.data);
+	if (obstacle && !tally->barred_devices++)
+		blame_node(inquiry, path.data, obstacle, tally);
 	for (unsigned port = 1; port <= MOST_PORTS; port++) {
 		struct text state = TEXT_ON(word);
 
 		if (!port_state(device->name, port, &state))
 			break;
+
+		bool is_active = strcmp(state.data, "ACTIVE") == 0;
+
 		tally->ports++;
-		if (!name_list_matches(filter, device->name, (int)port))
+		if (!name_list_matches(filter, device->name, (int)port)) {
+			if (is_active && !obstacle && !inquiry->candidate)
+				inquiry->candidate = device->name;
 			continue;
+		}
 		tally->wanted++;
-		if (strcmp(state.data, "ACTIVE") == 0) {
-			tally->usable += !is_forbidden;
-			tally->is_any_wanted_forbidden |= is_forbidden;
+		if (is_active && obstacle) {
+			blame_node(inquiry, path.data, obstacle, tally);
+			tally->is_any_wanted_barred = true;
+		} else if (is_active) {
+			tally->usable++;
 		} else if (inquiry->port_count < COUNT_OF(inquiry->ports)) {
 			struct text line = TEXT_ON(inquiry->ports[inquiry->port_count]);
 
@@ -89,8 +107,8 @@ static enum cause why_none_is_usable(struct inquiry *inquiry)
 		tally_device(inquiry, &search->devices[i], &tally);
 	if (tally.usable)
 		return CAUSE_NONE;
-	if (tally.forbidden_devices == search->count || tally.is_any_wanted_forbidden)
-		return CAUSE_NO_PERMISSION;
+	if (tally.barred_devices == search->count || tally.is_any_wanted_barred)
+		return tally.obstacle;
 	inquiry->file[0] = '\0';
 	if (!tally.ports)
 		return CAUSE_NONE;
@@ -116,6 +134,20 @@ static bool is_ib_disabled(void)
 	return value && *value >= '1' && *value <= '9';
 }
 
+/* A copy that a wheel has brought under another name is of no use to NCCL. */
+static bool has_libibverbs(void)
+{
+	struct definitions copies = loader_definitions(
+		(struct symbol_query){ "ibv_get_device_list", .is_everywhere = true });
+	struct module module;
+
+	for (size_t i = 0; i < copies.count; i++)
+		if (module_at((uintptr_t)copies.items[i].address, &module) &&
+		    after_prefix(module.name, "libibverbs.so"))
+			return true;
+	return false;
+}
+
 static enum cause judge_own_transport(struct inquiry *inquiry)
 {
 	const struct search *search = inquiry->search;
@@ -125,10 +157,12 @@ static enum cause judge_own_transport(struct inquiry *inquiry)
 		return CAUSE_DISABLED;
 	}
 	if (!search->has_listed)
-		return loader_has("ibv_get_device_list") ? CAUSE_UNEXPLAINED : CAUSE_NO_LIBRARY;
-	/* It kept a device, and was told in code to pass it over. */
-	if (search_kept_device(search))
+		return has_libibverbs() ? CAUSE_UNEXPLAINED : CAUSE_NO_LIBRARY;
+	/* It kept a device, and was told to pass it over, by the variable or else in code. */
+	if (search_kept_device(search)) {
+		inquiry->variable = "NCCL_NET";
 		return CAUSE_DISABLED;
+	}
 
 	enum cause cause = judge_list(inquiry);
 
@@ -175,11 +209,22 @@ static enum cause judge_nccl(struct inquiry *inquiry)
 	return inquiry->hardware.has_efa ? judge_efa(inquiry, cause) : cause;
 }
 
+static void note_device(const char *name, enum cause cause)
+{
+	alarm_evidence(&(struct event){ EVENT_RDMA_DEVICE, name, .cause = cause });
+}
+
 static void note_evidence(const struct inquiry *inquiry, enum cause cause)
 {
-	for (size_t i = 0; i < inquiry->hardware.device_count; i++)
-		alarm_evidence(&(struct event){ EVENT_RDMA_DEVICE, inquiry->hardware.devices[i],
-						.cause = cause });
+	/* sysfs shows a pod all of the host's cards, but the filter meets only those it has. */
+	if (cause == CAUSE_HCA_FILTER) {
+		for (size_t i = 0; i < inquiry->search->count; i++)
+			note_device(inquiry->search->devices[i].name, cause);
+		alarm_detail(cause, DETAIL_CANDIDATE, inquiry->candidate);
+	} else {
+		for (size_t i = 0; i < inquiry->hardware.device_count; i++)
+			note_device(inquiry->hardware.devices[i], cause);
+	}
 	for (size_t i = 0; i < inquiry->port_count; i++)
 		alarm_detail(cause, DETAIL_PORT, inquiry->ports[i]);
 	alarm_detail(cause, DETAIL_FILE, inquiry->file);

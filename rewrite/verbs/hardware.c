@@ -78,7 +78,7 @@ bool port_state(const char *device, unsigned port, struct text *state)
 }
 
 /* ibv_open_device tries other paths after this one, and gives the last one's errno. */
-bool node_is_forbidden(const char *node, struct text *path)
+enum cause node_obstacle(const char *node, struct text *path)
 {
 	text_addf(path, NODES "/%s", node);
 
@@ -86,5 +86,7 @@ bool node_is_forbidden(const char *node, struct text *path)
 
 	if (fd >= 0)
 		sys_close(fd);
-	return fd == -EACCES || fd == -EPERM;
+	if (fd == -ENOENT)
+		return CAUSE_DEVICES_HIDDEN;
+	return fd == -EACCES || fd == -EPERM ? CAUSE_NO_PERMISSION : CAUSE_NONE;
 }

@@ -1,6 +1,7 @@
 /* What sysfs and /dev show of the host's RDMA hardware. */
 #pragma once
 
+#include "base/record.h"
 #include "base/text.h"
 #include "rewrite/verbs/abi.h"
 
@@ -23,5 +24,5 @@ bool hardware_exists(const struct hardware *hardware);
 /* Ports count from 1. False if there is no such port. */
 bool port_state(const char *device, unsigned port, struct text *state);
 
-/* Whether this process is forbidden to open a node such as uverbs0. Gives its path. */
-bool node_is_forbidden(const char *node, struct text *path);
+/* What keeps this process from opening a node such as uverbs0, if anything. Gives its path. */
+enum cause node_obstacle(const char *node, struct text *path);
