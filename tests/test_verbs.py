@@ -115,8 +115,9 @@ def test_probe_for_dmabuf_is_no_finding(box, pin):
     assert ran.stdout.count(f"failed {errno.EBADF}") == 2 and box.report().ids == []
 
 
-def test_library_that_measures_by_failing_gets_a_note(box, fakes):
-    prober = shutil.copy(fakes / "libpin.so", box.folder / "libfabric.so.1")
+@pytest.mark.parametrize("name", ["libfabric.so.1", "libverbs-1.12-fi.so", "libefa-fi.so"])
+def test_library_that_measures_by_failing_gets_a_note(box, fakes, name):
+    prober = shutil.copy(fakes / "libpin.so", box.folder / name)
     box.dunnage(fakes / "host", prober, "ibv_create_cq=9", env={"FAKE_ERRNO": errno.EINVAL})
     assert box.report().finding("rdma-register")["severity"] == "note"
 

@@ -27,7 +27,10 @@ static const struct {
 	{ "libucs", PARTY_UCX },
 	{ "libuct", PARTY_UCX },
 	{ "libfabric", PARTY_LIBFABRIC },
-	{ "libverbs-fi", PARTY_LIBFABRIC },
+	/* Providers in files of their own, such as Intel MPI's libverbs-1.12-fi.so. */
+	{ "libverbs-", PARTY_LIBFABRIC },
+	{ "libefa-fi", PARTY_LIBFABRIC },
+	{ "libpsm3-fi", PARTY_LIBFABRIC },
 	{ "mca_btl_openib", PARTY_OPEN_MPI },
 	{ "libmca_common_verbs", PARTY_OPEN_MPI },
 };
