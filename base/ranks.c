@@ -76,6 +76,15 @@ struct ranks ranks_from_env(void)
 	return ranks;
 }
 
+/* Slurm counts the nodes that it has given, on each of which there may be a job of its own. */
+static bool is_kept_to_one_node(const char *count_variable)
+{
+	const char *master = env_get("MASTER_ADDR");
+
+	return master && after_prefix(count_variable, "SLURM_") &&
+	       (after_prefix(master, "127.") || equals_ignoring_case(master, "localhost"));
+}
+
 enum span span_from_env(void)
 {
 	/* Ranks in the job, and on this node. */
@@ -98,7 +107,7 @@ enum span span_from_env(void)
 	if (env_get_number("WORLD_SIZE", &all) && all == 1)
 		return SPAN_ONE_NODE;
 	for (size_t i = 0; i < COUNT_OF(node_counts); i++)
-		if (env_get_number(node_counts[i], &all))
+		if (env_get_number(node_counts[i], &all) && !is_kept_to_one_node(node_counts[i]))
 			return all > 1 ? SPAN_MANY_NODES : SPAN_ONE_NODE;
 	return SPAN_UNKNOWN;
 }

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from harness import need
 from network import TWO_NODES
 
 HEALTHY = ["list", "open", "free"]
@@ -76,3 +77,15 @@ def test_copy_in_a_wheel_is_no_library_for_nccl(box):
     wheel = box.probes / "verbs/libibverbs-0123abcd.so.1"
     box.dunnage(box.compile(source, name="libnccl.so.2"), env={"LD_PRELOAD": wheel})
     assert box.report().finding("tcp-fallback")["cause"] == "no-library"
+
+
+@pytest.mark.parametrize("peer, severity", [("192.0.2.2", "note"), ("192.0.2.3", "slow")])
+def test_second_address_of_this_node_is_no_other_node(search, peer, severity):
+    """A connection to it comes from the first address."""
+    scene = f"""{card("fake0", "DOWN")}
+        {need("ip")} link add eth0 type veth peer name far
+        for host in 1 2; do ip addr add 192.0.2.$host/24 dev eth0; done
+        for link in lo eth0 far; do ip link set $link up; done
+    """
+    report = search("list", "free", peer, scene=scene)
+    assert report.finding("tcp-fallback")["severity"] == severity

@@ -19,24 +19,28 @@ static void show(void)
 		alarm_raise(&(struct event){ EVENT_SPANS_NODES }, NULL);
 }
 
-/* Only for a number: a name could be this node's own, and asking would take the resolver. */
-static bool master_is_elsewhere(void)
+static bool is_elsewhere(const union address *address)
 {
-	const char *master = env_get("MASTER_ADDR");
-	struct sockaddr_in address = { AF_INET };
-
-	if (!master || !env_get("WORLD_SIZE") || inet_pton(AF_INET, master, &address.sin_addr) != 1)
-		return false;
-
-	int fd = (int)SYS(socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int fd = (int)SYS(socket, address->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
 		return false;
 
-	bool is_elsewhere = SYS(bind, fd, &address, sizeof(address)) == -EADDRNOTAVAIL;
+	long result = SYS(bind, fd, address, sizeof(*address));
 
 	sys_close(fd);
-	return is_elsewhere;
+	/* A link-local address cannot be tried without its interface, and gives EINVAL. */
+	return result == -EADDRNOTAVAIL || result == -EINVAL;
+}
+
+/* Only for a number: a name could be this node's own, and asking would take the resolver. */
+static bool master_is_elsewhere(void)
+{
+	const char *master = env_get("MASTER_ADDR");
+	union address address = { .any.sa_family = AF_INET };
+
+	return master && env_get("WORLD_SIZE") &&
+	       inet_pton(AF_INET, master, &address.v4.sin_addr) == 1 && is_elsewhere(&address);
 }
 
 void note_span(void)
@@ -47,13 +51,13 @@ void note_span(void)
 		show();
 }
 
-/* A connection to one of this node's own addresses comes from that same address. */
+/* A connection within the node mostly comes from its peer's address, which spares the bind. */
 static bool leaves_node(int fd, const union address *peer)
 {
 	union address own;
 
 	return address_of_socket(fd, &own) && !address_is_loopback(&own) &&
-	       !addresses_are_equal(&own, peer);
+	       !addresses_are_equal(&own, peer) && is_elsewhere(peer);
 }
 
 /* Ray and JAX set none of the variables. PyTorch's store may be elsewhere for a job on one node. */
