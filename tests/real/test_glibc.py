@@ -2,7 +2,8 @@
 
 import pytest
 from abi import abi_faults, build_library
-from harness import CACHE, ROOT
+from harness import CACHE, MIB, ROOT
+from network import KIB, limited
 
 
 def sysroot(version):
@@ -22,14 +23,41 @@ def test_library_built_against_glibc_2_39_keeps_the_abi(box, compiler):
     assert abi_faults(library) == []
 
 
-@pytest.mark.parametrize("probe", ["fork_and_reenter", "pending_errors"])
-def test_library_works_under_glibc_2_17(box, data, probe):
+def build_for_2_17(box, output, source, *flags):
     root = sysroot("2.17")
     old = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/usr/lib64", f"-L{root}/lib64"]
     old += [f"-Wl,--dynamic-linker={root}/lib64/ld-2.17.so,--disable-new-dtags,-rpath={root}/lib64"]
-    source = ROOT / f"tests/probes/{probe}.c"
-    box.run("gcc", "-D_GNU_SOURCE", "-w", *old, source, "-pthread", "-ldl", "-o", probe)
+    words = ["gcc", "-D_GNU_SOURCE", "-w", f"-I{ROOT}", *old, ROOT / source, *flags]
+    box.run(*words, "-pthread", "-ldl", "-o", output)
+
+
+@pytest.mark.parametrize("probe", ["fork_and_reenter", "pending_errors"])
+def test_library_works_under_glibc_2_17(box, data, probe):
+    root = sysroot("2.17")
+    build_for_2_17(box, probe, f"tests/probes/{probe}.c")
     loaded = box.run(f"./{probe}", env={"LD_TRACE_LOADED_OBJECTS": 1}).stdout
     assert f"{root}/lib64/libc.so.6" in loaded
     box.dunnage("--cpus", 1, "--reads", "direct", f"./{probe}")
     assert {"cpu-clamped", "read-direct"} <= set(box.report().ids)
+
+
+def test_verbs_are_reached_under_glibc_2_17(box):
+    """Its loader cannot name a caller's module, and its dlsym prefers a symbol's oldest version."""
+    shared = ["-shared", "-fPIC"]
+    for name, copy in (("libibverbs.so.1", "fake0"), ("libibverbs-0123abcd.so.1", "wheel0")):
+        script = f"-Wl,--version-script={ROOT}/tests/verbs/fake.map,-soname,{name}"
+        build_for_2_17(box, name, "tests/verbs/fake.c", *shared, script, f'-DCOPY="{copy}"')
+        build_for_2_17(
+            box, f"{copy}.so", "tests/verbs/pin.c", *shared, "-DLINKED", "-Wl,-Bsymbolic", name
+        )
+    build_for_2_17(box, "pin", "tests/verbs/pin.c")
+    build_for_2_17(box, "host", "tests/verbs/host.c", "-DMAP_FIXED_NOREPLACE=0")
+    box.env["LD_LIBRARY_PATH"] = box.folder
+    for words in (
+        *(["env", f"BINDING={way}", "./pin"] for way in ("dlsym", "dlvsym", "dlsym-default")),
+        ["./host", "fake0.so,wheel0.so"],
+        ["./host", "wheel0.so,+libibverbs.so.1,wheel0.so"],
+    ):
+        plain = box.run(*limited(64 * KIB), *words, f"ibv_reg_mr={MIB}").stdout
+        assert box.dunnage(*words, f"ibv_reg_mr={MIB}", under=limited(64 * KIB)).stdout == plain
+        assert box.report().evidence("rdma-memlock")["count"] == plain.count("failed")
