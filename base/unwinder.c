@@ -15,6 +15,7 @@
 /* From libunwind.h, so that building needs no package. */
 #if defined(__x86_64__)
 #define UNW_LOCAL(name) "_ULx86_64_" name
+#define UNW_GET_CONTEXT "_Ux86_64_getcontext"
 #define UNW_REG_IP 16
 #else
 #error "dunnage has not been ported to this architecture"
@@ -39,6 +40,7 @@ static _Atomic bool is_in_use;
 static struct {
 	bool is_tried;
 	bool is_usable;
+	int (*get_context)(ucontext_t *context); /* its own, since musl has no getcontext */
 	int (*init_local)(void *cursor, ucontext_t *context);
 	int (*step)(void *cursor);
 	int (*get_reg)(void *cursor, int number, uintptr_t *value);
@@ -62,7 +64,8 @@ static bool load(void)
 		return false;
 
 	void *library = open_library("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-	bool is_whole = library && (unw.init_local = find(library, UNW_LOCAL("init_local"))) &&
+	bool is_whole = library && (unw.get_context = find(library, UNW_GET_CONTEXT)) &&
+			(unw.init_local = find(library, UNW_LOCAL("init_local"))) &&
 			(unw.step = find(library, UNW_LOCAL("step"))) &&
 			(unw.get_reg = find(library, UNW_LOCAL("get_reg"))) &&
 			(unw.get_proc_info = find(library, UNW_LOCAL("get_proc_info"))) &&
@@ -111,7 +114,8 @@ static void walk(struct frame *frame, frame_visitor *visit, void *context)
 {
 	uintptr_t address = 0;
 
-	if (getcontext(&frame->context) != 0 || unw.init_local(frame->cursor, &frame->context) != 0)
+	if (unw.get_context(&frame->context) != 0 ||
+	    unw.init_local(frame->cursor, &frame->context) != 0)
 		return;
 	for (int depth = 0; depth < MOST_FRAMES && unw.step(frame->cursor) > 0; depth++)
 		if (unw.get_reg(frame->cursor, UNW_REG_IP, &address) != 0 ||
