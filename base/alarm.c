@@ -97,7 +97,7 @@ void alarm_raise(const struct event *event, const void *caller)
 
 	if (!told)
 		return;
-	if (event->cause && !atomic_exchange(&was_raised[event->cause], true) &&
+	if (event->cause && !atomic_exchange(&was_raised[event->cause], true) && caller &&
 	    module_at((uintptr_t)caller, &module))
 		alarm_detail(event->cause, DETAIL_CALLER, module.name);
 	note_in_both(event, told->ranks.rank);
@@ -109,7 +109,7 @@ void alarm_raise(const struct event *event, const void *caller)
 		return;
 	for (enum cause cause = 1; cause < CAUSES; cause++)
 		if (cause == event->cause || (!event->cause && was_raised[cause]))
-			judge(cause, cause == event->cause, verdict);
+			judge(cause, caller && cause == event->cause, verdict);
 	sys_unmap(verdict, sizeof(*verdict));
 }
 

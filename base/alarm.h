@@ -10,7 +10,10 @@
 void alarm_evidence(const struct event *event);
 void alarm_detail(enum cause cause, enum detail detail, const char *text);
 
-/* One occurrence. An event with no cause may make earlier ones serious, and needs no `caller`. */
+/*
+ * One occurrence. An event with no cause may make earlier ones serious. With no `caller` no stack
+ * is taken, and so nothing is loaded or allocated.
+ */
 void alarm_raise(const struct event *event, const void *caller);
 
 /* Whether this process has raised the cause before. */

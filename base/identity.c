@@ -8,6 +8,7 @@
 #include "base/env.h"
 #include "base/lines.h"
 #include "base/ranks.h"
+#include "base/shm_mount.h"
 #include "base/sys.h"
 
 bool process_status(uint32_t pid, struct process_status *status)
@@ -76,6 +77,7 @@ void identify_run(struct record_header *header, uint64_t id, uint32_t pid,
 	struct text job = TEXT_ON(header->job);
 	struct process_status status;
 	struct utsname system = { 0 };
+	struct shm_mount shm;
 
 	memcpy(header->magic, RECORD_MAGIC, sizeof(header->magic));
 	header->version = RECORD_VERSION;
@@ -92,6 +94,8 @@ void identify_run(struct record_header *header, uint64_t id, uint32_t pid,
 		text_add(&job, given_job);
 	else
 		text_addf(&job, "%lx", id);
+	if (shm_mount_read(&shm))
+		header->shm = (struct record_shm){ shm.device, shm.size - shm.free };
 	SYS(uname, &system);
 	copy_string(header->host, sizeof(header->host), system.nodename);
 }

@@ -1,9 +1,9 @@
 /* Reading the kernel's text files and folders without stdio or malloc. */
 #include "base/lines.h"
 
-#include <dirent.h>
 #include <string.h>
 
+#include "base/folder.h"
 #include "base/scratch.h"
 #include "base/sys.h"
 
@@ -111,16 +111,17 @@ long read_value(const char *path, char *buffer, size_t size)
 	return length;
 }
 
-static bool visit_entries(const char *entries, long size, entry_visitor *visit, void *context)
-{
-	for (const char *at = entries; at < entries + size;) {
-		const struct dirent64 *entry = (const struct dirent64 *)at;
+struct name_visit {
+	entry_visitor *visit;
+	void *context;
+};
 
-		if (entry->d_name[0] != '.' && !visit(entry->d_name, context))
-			return false;
-		at += entry->d_reclen;
-	}
-	return true;
+static bool visit_name(int folder, const struct dirent64 *entry, void *context)
+{
+	const struct name_visit *names = context;
+
+	(void)folder;
+	return entry->d_name[0] == '.' || names->visit(entry->d_name, names->context);
 }
 
 int for_each_entry(const char *folder, entry_visitor *visit, void *context)
@@ -130,14 +131,8 @@ int for_each_entry(const char *folder, entry_visitor *visit, void *context)
 	if (fd < 0)
 		return fd;
 
-	char *entries = scratch_take(4 * KIB);
-	long size = -ENOMEM;
+	int result = for_each_dirent(fd, visit_name, &(struct name_visit){ visit, context });
 
-	while (entries && (size = SYS(getdents64, fd, entries, 4 * KIB)) > 0 &&
-	       visit_entries(entries, size, visit, context))
-		;
-	if (entries)
-		scratch_give_back(entries, 4 * KIB);
 	sys_close(fd);
-	return size < 0 ? (int)size : 0;
+	return result;
 }

@@ -17,6 +17,12 @@ enum reads_mode {
 	READS_OFF,
 };
 
+enum shm_mode {
+	SHM_AUTO,
+	SHM_ALL,
+	SHM_OFF,
+};
+
 enum feature_mode {
 	FEATURE_AUTO,
 	FEATURE_OFF,
@@ -36,6 +42,8 @@ struct options {
 	struct choice huge_pages; /* enum feature_mode */
 	bool prefetch;
 	uint64_t flush_writes;
+	struct choice shm; /* enum shm_mode */
+	const char *shm_dir;
 	struct choice memlock; /* enum feature_mode */
 	bool observe;
 	bool quiet;

@@ -53,6 +53,28 @@ enum event_kind {
 	EVENT_RDMA_USED = 24,	    /* site: the library */
 	EVENT_TCP_FALLBACK = 25,    /* the same; peak: has hardware, TCP is forbidden, errno */
 	EVENT_BOOTSTRAP = 26,	    /* site: the library */
+
+	/* These have CAUSE_SHM. Demand counts sparse segments whole, and rescued ones too. */
+	EVENT_SHM_USE = 27,	/* sum: new segments; peak: demand, the mount, what others hold */
+	EVENT_SHM_RESCUED = 28, /* site: the client; sum: bytes; peak: bytes, whether to a file */
+	/* site: the client; sum: segments; peak: bytes, whether it cannot work, enum shm_obstacle
+	 */
+	EVENT_SHM_SHORT = 29,
+	EVENT_SHM_FILLED = 30,	    /* peak: whether the job's own files did it */
+	EVENT_SHM_STALE = 31,	    /* site: the file; peak: bytes */
+	EVENT_SHM_STALE_TOTAL = 32, /* peak: bytes, files, the mount */
+};
+
+/* Why a segment was not rescued. Of several, the report gives the last. */
+enum shm_obstacle {
+	OBSTACLE_NONE = 0,
+	OBSTACLE_IN_USE = 1,
+	OBSTACLE_UNKNOWN_CLIENT = 2,
+	OBSTACLE_FAILED = 3,
+	OBSTACLE_NO_LAUNCHER = 4,
+	OBSTACLE_FOLDER = 5,
+	OBSTACLE_NO_MEMORY = 6,
+	OBSTACLE_OFF = 7,
 };
 
 /* Events with a cause make a finding of their own, together with those that have none. */
@@ -91,6 +113,8 @@ enum cause {
 	CAUSE_LOOPBACK = 27,
 	CAUSE_NO_INTERFACE = 28,
 	CAUSE_BRIDGE = 29,
+
+	CAUSE_SHM = 48, /* all of /dev/shm, whose findings rest on each other's events */
 
 	CAUSES = 128, /* that a key has room for */
 };
@@ -215,6 +239,13 @@ struct record_cpus_option {
 	uint32_t spare;
 };
 
+struct record_shm {
+	uint64_t device; /* of /dev/shm at the start; the next is only true of that one */
+	uint64_t used_at_start;
+	_Atomic uint64_t rescued_bytes; /* that still exist, as far as the launcher can tell */
+	_Atomic uint64_t is_stale_sought;
+};
+
 struct record_header {
 	char magic[8];
 	uint32_t version;
@@ -242,7 +273,7 @@ struct record_header {
 
 	char job[128];
 	char host[128];
-	char socket[112]; /* where the launcher listens; empty if it does not */
+	char socket[112]; /* the abstract name at which the launcher listens, or empty */
 	char cgroup[1024];
 	char command[4096]; /* each word ends in a zero byte */
 
@@ -250,7 +281,8 @@ struct record_header {
 	struct record_cpu worst_spell;	/* of throttling, among those that were judged slow */
 	uint64_t least_quota_millicpus; /* that the launcher has read, as is the next */
 	uint64_t greatest_quota_millicpus;
-	char spare[2168];
+	struct record_shm shm;
+	char spare[2136];
 };
 
 struct record {

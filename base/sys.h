@@ -69,6 +69,23 @@ static inline int sys_stat(const char *path, struct stat *info)
 	return (int)SYS(newfstatat, AT_FDCWD, path, info, 0);
 }
 
+/* Of the entry itself, even if that is a link. */
+static inline int sys_stat_at(int folder, const char *name, struct stat *info)
+{
+	*info = (struct stat){ 0 };
+	return (int)SYS(newfstatat, folder, name, info, AT_SYMLINK_NOFOLLOW);
+}
+
+/* Terminates it. False if it is no link, or does not fit. */
+static inline bool sys_read_link(int folder, const char *name, char *target, size_t size)
+{
+	long length = SYS(readlinkat, folder, name, target, size);
+	bool is_whole = length > 0 && (size_t)length < size;
+
+	target[is_whole ? length : 0] = '\0';
+	return is_whole;
+}
+
 static inline int sys_fstat(int fd, struct stat *info)
 {
 	*info = (struct stat){ 0 };

@@ -77,8 +77,9 @@ void *bind_real(enum hook hook)
 	/* The caller saw our export of something that its libc lacks, or has yet to load. */
 	if (hook == HOOK_dlsym || hook == HOOK_dlvsym)
 		return (void *)find_nothing;
-	return after_prefix(names[hook], "pthread_") ? (void *)fail_with_result
-						     : (void *)fail_with_errno;
+	return after_prefix(names[hook], "pthread_") || after_prefix(names[hook], "posix_")
+		       ? (void *)fail_with_result
+		       : (void *)fail_with_errno;
 }
 
 void bind_all(void)

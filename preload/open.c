@@ -2,37 +2,42 @@
  * The open family. The real call always comes first: it checks the path and the fortify rules,
  * picks the descriptor and is the cancellation point.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 
 #include "preload/bind.h"
 #include "rewrite/cpu/cpu.h"
+#include "rewrite/shm/shm.h"
 
 #define TAKES_MODE(flags) (((flags) & O_CREAT) || ((flags) & O_TMPFILE) == O_TMPFILE)
 
-static inline int opened(int fd, const char *path, int flags, const void *caller)
+/* After these results the path is known to be readable. */
+static inline int opened(int fd, const char *path, int flags, mode_t mode, const void *caller)
 {
 	if (fd >= 0 && cpu_is_present_list(path))
 		cpu_replace_present_list(fd, flags, caller);
+	else if ((fd >= 0 || errno == ELOOP || errno == EEXIST) && shm_has_path(path))
+		return shm_opened(fd, path + sizeof(SHM_FOLDER), flags, mode);
 	return fd;
 }
 
 #define LIST(...) __VA_ARGS__
 
 /* A plain name, and the one that fortified code calls when it passes no mode. */
-#define OPEN_PAIR(plain, fortified, parameters, arguments)                               \
-	EXPORT int plain(parameters, int flags, ...)                                     \
-	{                                                                                \
-		va_list rest;                                                            \
-		va_start(rest, flags);                                                   \
-		mode_t mode = TAKES_MODE(flags) ? va_arg(rest, mode_t) : 0;              \
-		va_end(rest);                                                            \
-		return opened(REAL(plain)(arguments, flags, mode), path, flags, CALLER); \
-	}                                                                                \
-	EXPORT int fortified(parameters, int flags);                                     \
-	EXPORT int fortified(parameters, int flags)                                      \
-	{                                                                                \
-		return opened(REAL(fortified)(arguments, flags), path, flags, CALLER);   \
+#define OPEN_PAIR(plain, fortified, parameters, arguments)                                     \
+	EXPORT int plain(parameters, int flags, ...)                                           \
+	{                                                                                      \
+		va_list rest;                                                                  \
+		va_start(rest, flags);                                                         \
+		mode_t mode = TAKES_MODE(flags) ? va_arg(rest, mode_t) : 0;                    \
+		va_end(rest);                                                                  \
+		return opened(REAL(plain)(arguments, flags, mode), path, flags, mode, CALLER); \
+	}                                                                                      \
+	EXPORT int fortified(parameters, int flags);                                           \
+	EXPORT int fortified(parameters, int flags)                                            \
+	{                                                                                      \
+		return opened(REAL(fortified)(arguments, flags), path, flags, 0, CALLER);      \
 	}
 
 OPEN_PAIR(open, __open_2, const char *path, path)

@@ -172,6 +172,15 @@ static uint64_t last_seen_ns(const struct run *run)
 	return last;
 }
 
+static struct shm_use shm_use_of(const struct run *runs, size_t count)
+{
+	struct facts facts = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		facts_add_record(&facts, runs[i].record, CAUSE_SHM);
+	return (struct shm_use){ facts.shm.segments, facts.shm.peak_bytes, facts.shm.mount_bytes };
+}
+
 struct job job_merge(const struct run *runs, size_t count)
 {
 	struct job job = { .lead = runs };
@@ -199,6 +208,8 @@ struct job job_merge(const struct run *runs, size_t count)
 	job.checks[2] = judge_check(&job, "memlock", false);
 	job.checks[3] = judge_check(&job, "network", false);
 	job.checks[4] = judge_check(&job, "bootstrap", false);
+	job.checks[5] = judge_check(&job, "shm", false);
+	job.shm = shm_use_of(runs, count);
 	return job;
 }
 

@@ -40,7 +40,12 @@ struct job {
 	struct rank_list ranks;
 	struct job_finding *findings; /* worst first */
 	size_t finding_count;
-	struct check checks[5];
+	struct check checks[6];
+	struct shm_use {
+		uint64_t segments;
+		uint64_t peak_bytes; /* on the node that needed most */
+		uint64_t mount_bytes;
+	} shm;
 };
 
 /* Takes at least one loaded run. */

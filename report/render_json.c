@@ -97,6 +97,18 @@ static json_t *finding_json(const struct job_finding *found)
 			 evidence, "fixes", fixes);
 }
 
+static json_t *check_json(const struct job *job, const struct check *check)
+{
+	json_t *evidence = NULL;
+
+	if (strcmp(check->id, "shm") == 0 && job->shm.peak_bytes)
+		evidence = json_pack("{so so so}", "count", whole_json(job->shm.segments),
+				     "peak_bytes", whole_json(job->shm.peak_bytes), "limit_bytes",
+				     whole_json(job->shm.mount_bytes));
+	return json_pack("{ss ss so*}", "id", check->id, "status", check->status, "evidence",
+			 evidence);
+}
+
 void render_json(const struct job *job)
 {
 	json_t *nodes = json_array();
@@ -109,8 +121,7 @@ void render_json(const struct job *job)
 				      json_pack("{so so}", "host", string_from_job(node->host),
 						"ranks", ranks_json(&node->ranks)));
 	for (size_t i = 0; i < COUNT_OF(job->checks); i++)
-		json_array_append_new(checks, json_pack("{ss ss}", "id", job->checks[i].id,
-							"status", job->checks[i].status));
+		json_array_append_new(checks, check_json(job, &job->checks[i]));
 	for (size_t i = 0; i < job->finding_count; i++)
 		json_array_append_new(findings, finding_json(&job->findings[i]));
 

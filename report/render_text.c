@@ -217,6 +217,18 @@ static void print_in_full(const struct job *job, const struct job_finding *found
 	putchar('\n');
 }
 
+static void print_shm_use(const struct shm_use *shm)
+{
+	char buffer[128];
+	struct text line = TEXT_ON(buffer);
+
+	text_add_size(&line, shm->peak_bytes);
+	text_add(&line, " of ");
+	text_add_size(&line, shm->mount_bytes);
+	if (shm->peak_bytes)
+		printf("Shared:  /dev/shm peaked at %s\n", line.data);
+}
+
 void render_report(const struct job *job)
 {
 	const struct record_header *header = &job->lead->record->header;
@@ -234,6 +246,7 @@ void render_report(const struct job *job)
 	for (size_t i = 0; i < COUNT_OF(job->checks); i++)
 		printf("%s %s %s", i ? "," : "", job->checks[i].id, job->checks[i].status);
 	putchar('\n');
+	print_shm_use(&job->shm);
 	if (job->finding_count)
 		printf("More:    dunnage explain %s\n", job->findings[0].finding.id);
 }

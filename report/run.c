@@ -20,12 +20,14 @@
 #include "report/render.h"
 #include "report/sampler.h"
 #include "report/say.h"
+#include "report/shm_sampler.h"
 #include "report/supervise.h"
 
 struct launch {
 	const struct options *options;
 	struct store store;
 	struct sampler sampler;
+	struct keeper keeper;
 	uint64_t announced[64]; /* hashes of ids and causes */
 	size_t announced_count;
 };
@@ -122,14 +124,24 @@ static void sum_up(const struct launch *launch, int error)
 }
 
 /* The job may change its working folder before it has anything to record. */
-static void make_dir_absolute(void)
+static void make_absolute(const char *variable)
 {
-	const char *dir = env_get("DUNNAGE_DIR");
+	const char *dir = env_get(variable);
 	FREED char *here = dir && *dir != '/' ? getcwd(NULL, 0) : NULL;
 	FREED char *absolute = here ? format_string("%s/%s", here, dir) : NULL;
 
 	if (absolute)
-		export("DUNNAGE_DIR", absolute);
+		export(variable, absolute);
+}
+
+/* Better now than when a segment does not fit, hours into the job. */
+static void prepare_shm_dir(const char *dir)
+{
+	FREED char *path = format_string("%s", dir);
+	int error = -make_folders(path, 0777);
+
+	if (error || access(dir, W_OK | X_OK) != 0)
+		die("--shm-dir %s cannot be used: %s.", dir, strerror(error ? error : errno));
 }
 
 static void prepare_job(const struct settings *told, const char *command)
@@ -163,6 +175,8 @@ static int launch_job(const struct settings *told, char **command)
 	if (!store->live_path)
 		note_event(&(struct event){ EVENT_NO_SHARED_RECORD });
 	prepare_job(told, command[0]);
+	keeper_start(&launch.keeper, &store->record->header);
+	shm_sample_start(&store->record->header);
 	sample(&launch.sampler, &store->record->header);
 
 	struct child child = child_fork(command, &inheritance);
@@ -190,10 +204,11 @@ static int launch_job(const struct settings *told, char **command)
 
 	drop_inherited_descriptors();
 	sampler_follow(&launch.sampler, child.pid);
-	supervise(child.pid, &witnesses, tick, &launch);
+	supervise(child.pid, &witnesses, &launch.keeper, tick, &launch);
 
 	int status = record_end(&launch, child.pid);
 
+	keeper_stop(&launch.keeper);
 	sum_up(&launch, publisher_finish(&publisher, store));
 	exit_as(status);
 }
@@ -211,13 +226,16 @@ int run_command(int argc, char **argv)
 {
 	char **command = parse_run_arguments(argc, argv);
 
-	make_dir_absolute();
+	make_absolute("DUNNAGE_DIR");
+	make_absolute("DUNNAGE_SHM_DIR");
 
 	const struct settings *told = settings();
 
 	if (!told)
 		return replace_with(command);
 	export_preload();
+	if (told->options.shm_dir)
+		prepare_shm_dir(told->options.shm_dir);
 
 	struct record *outer = outer_record(told);
 

@@ -10,6 +10,7 @@
 #include "base/recorder.h"
 #include "base/sys.h"
 #include "report/say.h"
+#include "report/shm_sampler.h"
 
 /* v1 gives the time in nanoseconds and v2 in microseconds. */
 static bool read_counter(char *line, void *context)
@@ -121,6 +122,7 @@ void sample(struct sampler *sampler, struct record_header *header)
 		find_quota(sampler, header);
 	if (*sampler->folder)
 		count_throttling(sampler, &header->cpu);
+	shm_sample(header);
 	keep_worst_spell(&sampler->window, rise(header->start_ns, header->alive_ns), &header->cpu,
 			 &header->worst_spell);
 }

@@ -1,7 +1,9 @@
 /* Standing in for the command while it runs: its signals, its stops and its end. */
 #include "report/supervise.h"
 
+#include <poll.h>
 #include <signal.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -147,20 +149,40 @@ static bool tend_children(struct watch *watch)
 	}
 }
 
-void supervise(pid_t command, struct witnesses *witnesses, void (*tick)(void *context),
-	       void *context)
+/* Returns how much longer to wait for a signal. */
+static uint64_t serve_until_signal(int signals, struct keeper *keeper, uint64_t patience_ns)
+{
+	struct pollfd sources[] = { { signals, POLLIN, 0 }, { keeper->events, POLLIN, 0 } };
+
+	if (signals < 0)
+		return patience_ns;
+	poll(sources, COUNT_OF(sources), (int)(round_up(patience_ns, NS_PER_MS) / NS_PER_MS));
+	if (sources[1].revents)
+		keeper_serve(keeper);
+	return 0;
+}
+
+void supervise(pid_t command, struct witnesses *witnesses, struct keeper *keeper,
+	       void (*tick)(void *context), void *context)
 {
 	struct watch watch = { .command = command, .witnesses = witnesses, .parent = getppid() };
 	uint64_t next_tick = sys_clock_ns(CLOCK_MONOTONIC) + TICK_NS;
+	sigset_t all;
+
+	sigfillset(&all);
+
+	/* Only to be woken by. sigtimedwait takes the signals. */
+	int signals = signalfd(-1, &all, SFD_CLOEXEC);
 
 	while (!tend_children(&watch)) {
 		uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
 
 		if (now >= next_tick) {
+			keeper_serve(keeper);
 			tick(context);
 			next_tick = now + TICK_NS;
 		}
-		pass_on_signals(&watch, next_tick - now);
+		pass_on_signals(&watch, serve_until_signal(signals, keeper, next_tick - now));
 	}
 	/* Its last act may have been to signal its parent. */
 	pass_on_signals(&watch, 0);

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, Box, as_new
 from quota import NoQuota, cpu_quota
+from shm import Mount
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -95,3 +96,9 @@ def huge_pages():
     release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     if release < (6, 1) or not setting.exists() or "[madvise]" not in setting.read_text():
         pytest.skip("needs Linux 6.1, with transparent huge pages in mode madvise")
+
+
+@pytest.fixture
+def shm(box):
+    """Docker's 64 MiB."""
+    return Mount(box)

@@ -19,6 +19,7 @@ from harness import CPUS, ROOT, needs_two_cpus
         (["--huge-pages", "on", "true"], "use auto or off"),
         (["--observe=maybe", "true"], "true, no, yes"),
         (["--dir", "/dev/null", "true"], "is not a folder"),
+        (["--shm-dir", "/dev/null/x", "true"], "--shm-dir /dev/null/x cannot be used"),
         (["--cpus"], "needs a value: auto|per-rank|off|N"),
         (["--cpu", "1", "true"], "--cpu is not an option: use --cpus, --reads"),
         (["-x", "true"], "-x is not an option"),

@@ -143,6 +143,7 @@ static void add_event(struct facts *facts, const struct record *record,
 		break;
 	default:
 		network_facts_add(&facts->network, event, site);
+		shm_facts_add(&facts->shm, event, site);
 	}
 }
 
@@ -173,6 +174,7 @@ void facts_add_record(struct facts *facts, const struct record *record, enum cau
 	/* Not a sum: launchers in one cgroup all read the same counters. */
 	if (header->cpu.is_sampled && header->cpu.throttled_ns >= cpu->throttling.throttled_ns)
 		take_throttling(cpu, header);
+	shm_facts_add_header(&facts->shm, header);
 	facts->unseen.dropped_events += header->dropped_events;
 	for (size_t i = 0; i < RECORD_EVENTS; i++)
 		if (record->events[i].count)

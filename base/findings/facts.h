@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/findings/network_facts.h"
+#include "base/findings/shm_facts.h"
 #include "base/options.h"
 #include "base/record.h"
 
@@ -84,6 +85,7 @@ struct facts {
 	uint64_t kinds; /* the KINDs of all events, whatever their cause */
 	struct details details[DETAILS];
 	struct network_facts network;
+	struct shm_facts shm;
 	struct cpu_facts cpu;
 	struct file_facts files;
 	struct unseen_facts unseen;

@@ -10,7 +10,8 @@ const struct rule *const rules[RULE_COUNT] = {
 	&unseen_quota_rule,	 &unseen_program_rule, &unseen_events_rule,
 	&unseen_throttling_rule, &unseen_user_rule,    &rdma_memlock_rule,
 	&rdma_register_rule,	 &tcp_fallback_rule,   &bootstrap_interface_rule,
-	&rdma_used_rule,	 &unseen_plugin_rule,
+	&rdma_used_rule,	 &unseen_plugin_rule,  &shm_small_rule,
+	&shm_stale_rule,	 &shm_rescued_rule,
 };
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding)

@@ -67,8 +67,9 @@ extern const struct rule unseen_throttling_rule, unseen_user_rule;
 
 extern const struct rule rdma_memlock_rule, rdma_register_rule, rdma_used_rule;
 extern const struct rule tcp_fallback_rule, bootstrap_interface_rule, unseen_plugin_rule;
+extern const struct rule shm_small_rule, shm_rescued_rule, shm_stale_rule;
 
-#define RULE_COUNT 20
+#define RULE_COUNT 23
 extern const struct rule *const rules[RULE_COUNT];
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding);

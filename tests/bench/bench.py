@@ -17,11 +17,12 @@ import device
 import limits
 import loads
 import rdma
+import segments
 from harness import BUILD, Box
 from quota import NoQuota
 
 IN_GUEST = limits.SECTIONS + rdma.SECTIONS
-ALL = costs.SECTIONS + loads.SECTIONS + device.SECTIONS + IN_GUEST
+ALL = costs.SECTIONS + loads.SECTIONS + device.SECTIONS + segments.SECTIONS + IN_GUEST
 SECTIONS = {section.__name__: section for section in ALL}
 IS_GUEST = platform.node() == "guest"
 

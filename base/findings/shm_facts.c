@@ -1,0 +1,70 @@
+/* What the records say about /dev/shm. */
+#include "base/findings/shm_facts.h"
+
+#include <signal.h>
+#include <string.h>
+
+static void add_stale(struct shm_facts *shm, struct stale_file file)
+{
+	for (size_t i = 0; i < COUNT_OF(shm->stale) && file.path; i++) {
+		struct stale_file held = shm->stale[i];
+
+		if (held.path && strcmp(held.path, file.path) == 0)
+			return;
+		if (held.bytes < file.bytes) {
+			shm->stale[i] = file;
+			file = held;
+		}
+	}
+}
+
+static void keep_greatest(uint64_t *kept, uint64_t value)
+{
+	*kept = greatest(*kept, value);
+}
+
+void shm_facts_add(struct shm_facts *shm, const struct record_event *event, const char *site)
+{
+	switch ((union event_key){ .bits = event->key }.kind) {
+	case EVENT_SHM_USE:
+		shm->segments += event->sum[0];
+		keep_greatest(&shm->peak_bytes, event->peak[0]);
+		keep_greatest(&shm->mount_bytes, event->peak[1]);
+		keep_greatest(&shm->others_bytes, event->peak[2]);
+		break;
+	case EVENT_SHM_RESCUED:
+		shm->rescued_count += event->count;
+		shm->rescued_bytes += event->sum[0];
+		shm->is_rescued_to_files |= event->peak[1] != 0;
+		remember(&shm->rescued_clients, site);
+		break;
+	case EVENT_SHM_SHORT:
+		shm->short_count += event->sum[0];
+		keep_greatest(&shm->short_bytes, event->peak[0]);
+		shm->cannot_work |= event->peak[1] != 0;
+		keep_greatest(&shm->obstacle, event->peak[2]);
+		remember(&shm->short_clients, site);
+		break;
+	case EVENT_SHM_FILLED:
+		shm->has_filled = true;
+		shm->has_filled_by_job |= event->peak[0] != 0;
+		break;
+	case EVENT_SHM_STALE:
+		add_stale(shm, (struct stale_file){ site, event->peak[0] });
+		break;
+	case EVENT_SHM_STALE_TOTAL:
+		keep_greatest(&shm->stale_bytes, event->peak[0]);
+		keep_greatest(&shm->stale_count, event->peak[1]);
+		keep_greatest(&shm->mount_bytes, event->peak[2]);
+		break;
+	default:
+		break;
+	}
+}
+
+/* A shell gives 128 plus the signal for its child, and so does the record for the command. */
+void shm_facts_add_header(struct shm_facts *shm, const struct record_header *header)
+{
+	shm->died_of_sigbus |= header->exit_status == 128 + SIGBUS;
+	shm->has_failed |= header->exit_status != 0;
+}

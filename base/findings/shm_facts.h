@@ -1,0 +1,39 @@
+/* What the records say about /dev/shm. */
+#pragma once
+
+#include "base/findings/names.h"
+#include "base/record.h"
+
+struct shm_facts {
+	uint64_t segments;
+	uint64_t peak_bytes; /* the job's demand */
+	uint64_t mount_bytes;
+	uint64_t others_bytes;
+
+	uint64_t rescued_count;
+	uint64_t rescued_bytes;
+	bool is_rescued_to_files;
+	struct names rescued_clients;
+
+	uint64_t short_count;
+	uint64_t short_bytes; /* of the largest */
+	bool cannot_work;
+	uint64_t obstacle; /* enum shm_obstacle */
+	struct names short_clients;
+
+	bool has_filled;
+	bool has_filled_by_job;
+	bool died_of_sigbus;
+	bool has_failed;
+
+	uint64_t stale_bytes;
+	uint64_t stale_count;
+	struct stale_file {
+		const char *path;
+		uint64_t bytes;
+	} stale[8]; /* largest first */
+};
+
+/* These pass over what is not their own. */
+void shm_facts_add(struct shm_facts *shm, const struct record_event *event, const char *site);
+void shm_facts_add_header(struct shm_facts *shm, const struct record_header *header);

@@ -1,0 +1,45 @@
+/* /dev/shm: its size, and how much of it the job has asked for. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/record.h"
+
+#define SHM_FOLDER "/dev/shm"
+
+struct shm_mount {
+	uint64_t device;
+	uint64_t size;
+	uint64_t free;
+};
+
+/* False unless it is a tmpfs with a limit. */
+bool shm_mount_read(struct shm_mount *mount);
+
+/* A descriptor of the folder, or -errno. */
+int shm_folder_open(void);
+
+/* The job's files that have a name: those of its user that have changed since it began. */
+struct shm_files {
+	uint64_t allocated;
+	uint64_t holes;	    /* that it may yet fill */
+	uint64_t of_others; /* what the other files directly in the folder take */
+};
+
+struct shm_files shm_files_scan(uint64_t since_ns, uint64_t except_inode);
+
+bool changed_since(const struct stat *file, uint64_t ns);
+
+static inline uint64_t allocated_bytes(const struct stat *file)
+{
+	return (uint64_t)file->st_blocks * 512;
+}
+
+static inline uint64_t hole_bytes(const struct stat *file)
+{
+	return (uint64_t)file->st_size - least((uint64_t)file->st_size, allocated_bytes(file));
+}
+
+/* What it held before the job, or else what others' files take. `header` may be NULL. */
+uint64_t shm_held_by_others(const struct shm_mount *mount, const struct shm_files *files,
+			    const struct record_header *header);

@@ -1,0 +1,82 @@
+/* The calls that name and size shared memory. open.c has the rest. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "preload/bind.h"
+#include "rewrite/shm/shm.h"
+
+EXPORT int shm_open(const char *name, int flags, mode_t mode)
+{
+	int saved_errno = errno;
+	int fd = shm_opened(REAL(shm_open)(name, flags, mode), name, flags | O_NOFOLLOW | O_CLOEXEC,
+			    mode);
+
+	if (fd >= 0)
+		errno = saved_errno;
+	return fd;
+}
+
+EXPORT int shm_unlink(const char *name)
+{
+	shm_look_if_full();
+	return shm_remove(REAL(shm_unlink), name, true);
+}
+
+EXPORT int unlink(const char *path)
+{
+	return shm_remove(REAL(unlink), path, false);
+}
+
+/* The sizing functions report errors in two ways. rewrite/ knows only posix_fallocate's. */
+static int from_errno(int result, int saved_errno)
+{
+	int error = result ? errno : 0;
+
+	errno = saved_errno;
+	return error;
+}
+
+static int to_errno(int error)
+{
+	if (error)
+		errno = error;
+	return error ? -1 : 0;
+}
+
+#define SIZING(suffix)                                                                             \
+	static int real_truncate##suffix(const struct sizing *call)                                \
+	{                                                                                          \
+		int saved_errno = errno;                                                           \
+		return from_errno(REAL(ftruncate##suffix)(call->fd, call->length), saved_errno);   \
+	}                                                                                          \
+	static int real_allocate##suffix(const struct sizing *call)                                \
+	{                                                                                          \
+		int saved_errno = errno;                                                           \
+		return from_errno(                                                                 \
+			REAL(fallocate##suffix)(call->fd, call->mode, call->offset, call->length), \
+			saved_errno);                                                              \
+	}                                                                                          \
+	static int real_posix##suffix(const struct sizing *call)                                   \
+	{                                                                                          \
+		return REAL(posix_fallocate##suffix)(call->fd, call->offset, call->length);        \
+	}                                                                                          \
+	EXPORT int ftruncate##suffix(int fd, off_t length)                                         \
+	{                                                                                          \
+		return to_errno(shm_size(                                                          \
+			&(struct sizing){ real_truncate##suffix, fd, .length = length }));         \
+	}                                                                                          \
+	EXPORT int fallocate##suffix(int fd, int mode, off_t offset, off_t length)                 \
+	{                                                                                          \
+		return to_errno(shm_size(&(struct sizing){ real_allocate##suffix, fd, true, mode,  \
+							   offset, length }));                     \
+	}                                                                                          \
+	EXPORT int posix_fallocate##suffix(int fd, off_t offset, off_t length)                     \
+	{                                                                                          \
+		return shm_size(                                                                   \
+			&(struct sizing){ real_posix##suffix, fd, true, 0, offset, length });      \
+	}
+
+SIZING()
+SIZING(64)

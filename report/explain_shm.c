@@ -1,0 +1,61 @@
+/* What dunnage explain says of /dev/shm. */
+#include "report/explain.h"
+
+const struct explanation shm_explanations[] = {
+	{
+		"shm-rescued",
+		"shared memory that did not fit /dev/shm was put elsewhere",
+		"Docker and Kubernetes give a container 64 MiB of /dev/shm. A DataLoader keeps "
+		"(workers x prefetch + 1) batches there, and dies of a bus error or ENOSPC when "
+		"they do not fit. dunnage moves such a segment to memory outside the mount, or "
+		"under --shm-dir to a file. Its name becomes a symbolic link.",
+		"A new segment of PyTorch, of Python's SharedMemory or of NCCL, or under --shm "
+		"all of anybody, was given a size that would have left no room for semaphores. "
+		"The peak is the most that the job's segments came to at one time.",
+		"None is needed. To do without dunnage, ask for the size that the report gives.\n"
+		"Docker: --shm-size, or --ipc=host.\n"
+		"Kubernetes: an emptyDir with medium: Memory at /dev/shm.\n"
+		"Either way that memory counts against the job's limit.",
+		"df -h /dev/shm gives the size. While the job runs, ls -l /dev/shm shows the "
+		"links.",
+	},
+	{
+		"shm-small",
+		"/dev/shm is too small for the job",
+		"Creating a segment succeeds whatever its size. The failure comes later: as "
+		"ENOSPC if the job allocates it, and else as a bus error, with no traceback, "
+		"when a page is touched.",
+		"A segment was sized beyond the room that was left, and was not rescued. That "
+		"is fatal if allocating it failed or must fail. A sparse one may never be "
+		"touched, so it is a note until the mount fills or the job dies of SIGBUS.",
+		"Ask for the size that the report gives: --shm-size in Docker, and an emptyDir "
+		"with medium: Memory at /dev/shm in Kubernetes. A job that died early may need "
+		"more. The cause says why there was no rescue.\n"
+		"unknown-client: use --shm all.\n"
+		"rescue-off: drop --shm off or --observe.\n"
+		"no-launcher: use the launcher, or set DUNNAGE_SHM_DIR.\n"
+		"no-memory: raise the memory limit, or use --shm-dir on a disk.\n"
+		"shm-dir: that folder is full or cannot be written.\n"
+		"in-use: the segment already had data, a lock or another user.\n"
+		"rescue-failed: the launcher could not be reached, or a system call was "
+		"refused.\n"
+		"filled: the job filled the mount by writing.",
+		"df -h /dev/shm, and ls -ls /dev/shm for each file's blocks and size.",
+	},
+	{
+		"shm-stale",
+		"files that no process uses fill /dev/shm",
+		"A job that crashes leaves its segments behind, and a pod keeps its /dev/shm "
+		"across restarts. After a few crashes a mount that is large enough has no room. "
+		"dunnage deletes none of them: one may be a dataset that was put there on "
+		"purpose.",
+		"The files are older than the job, and the kernel granted a lease on each, "
+		"which it does only if no process in any container has the file open or mapped. "
+		"They take half of the mount, or the job would have fitted without them. Other "
+		"users' files can seldom be checked.",
+		"Look through the list, and delete what dead jobs left. To keep it from coming "
+		"back, do so at the start of the job's script.",
+		"ls -lS /dev/shm, and fuser -v /dev/shm/*.",
+	},
+	{ 0 },
+};

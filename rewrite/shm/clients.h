@@ -1,0 +1,15 @@
+/* Whose segment it is, by its name. */
+#pragma once
+
+#include "base/record.h"
+
+struct client {
+	const char *prefix; /* of the names that it generates; NULL for all other clients */
+	const char *name;
+	bool fills; /* all that it sizes, and allocates before it maps */
+};
+
+const struct client *client_of(const char *segment);
+
+/* Why the options do not let its segments be rescued, if they do not. */
+enum shm_obstacle client_obstacle(const struct client *client);

@@ -1,0 +1,140 @@
+/* Opening and removing the name of a segment that has been rescued. */
+#include <limits.h>
+#include <string.h>
+
+#include "base/settings.h"
+#include "base/shm_link.h"
+#include "base/sys.h"
+#include "rewrite/shm/clients.h"
+#include "rewrite/shm/shm.h"
+
+/* Each further try means that somebody has changed the name meanwhile. */
+#define TRIES 16
+
+struct entry {
+	char path[sizeof(SHM_FOLDER) + NAME_MAX + 1];
+	struct shm_link link;
+};
+
+static bool is_rescued(struct entry *entry)
+{
+	return shm_link_read(AT_FDCWD, entry->path, &entry->link);
+}
+
+static bool find_entry(struct entry *entry, const char *name)
+{
+	struct text path = TEXT_ON(entry->path);
+
+	text_addf(&path, SHM_FOLDER "/%s", name + strspn(name, "/"));
+	return !path.cut && is_rescued(entry);
+}
+
+static bool remove_if_dead(const struct entry *entry)
+{
+	int folder = shm_folder_open();
+	bool is_dead = folder >= 0 && shm_link_is_dead(folder, &entry->link);
+
+	if (is_dead)
+		shm_link_remove(AT_FDCWD, entry->path, &entry->link);
+	if (folder >= 0)
+		sys_close(folder);
+	return is_dead;
+}
+
+static int open_target(const struct entry *entry, int flags)
+{
+	return (int)SYS(openat, AT_FDCWD, entry->link.target,
+			flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW));
+}
+
+/* These return a descriptor or -errno. -ELOOP means that the name should be tried again. */
+static int follow(struct entry *entry, int flags)
+{
+	uint64_t target = hash_string(entry->link.target);
+	int fd = open_target(entry, flags);
+
+	/* The launcher lets go of a segment only when its link has gone. */
+	if (is_rescued(entry) && hash_string(entry->link.target) == target)
+		return fd < 0 && remove_if_dead(entry) ? -ELOOP : fd;
+	if (fd >= 0)
+		sys_close(fd);
+	return -ELOOP;
+}
+
+static int open_again(struct entry *entry, int flags, mode_t mode)
+{
+	int fd = (int)SYS(openat, AT_FDCWD, entry->path, flags, mode);
+
+	return fd == -ELOOP && is_rescued(entry) ? follow(entry, flags) : fd;
+}
+
+__attribute__((noinline)) static int after_failure(int error, const char *name, int flags,
+						   mode_t mode)
+{
+	struct entry entry;
+	bool is_ours = find_entry(&entry, name);
+	int fd = -ELOOP;
+
+	if (error == EEXIST && !(is_ours && remove_if_dead(&entry)))
+		return -EEXIST;
+	/* A link that is not ours now may have been ours a moment ago. */
+	for (int tries = 0; tries < TRIES && fd == -ELOOP; tries++)
+		fd = open_again(&entry, flags, mode);
+	return fd;
+}
+
+/* The call may have opened the old file just as a rescue replaced it. */
+__attribute__((noinline)) static void move_if_replaced(int fd, const char *name, int flags)
+{
+	struct entry entry;
+	struct stat opened;
+	struct stat folder;
+
+	if (!find_entry(&entry, name) || sys_fstat(fd, &opened) != 0 ||
+	    sys_stat(SHM_FOLDER, &folder) != 0 || opened.st_dev != folder.st_dev ||
+	    !S_ISREG(opened.st_mode))
+		return;
+
+	int moved = follow(&entry, flags | O_CLOEXEC);
+
+	if (moved >= 0) {
+		SYS(dup3, moved, fd, flags & O_CLOEXEC);
+		sys_close(moved);
+	}
+}
+
+int shm_opened(int fd, const char *name, int flags, mode_t mode)
+{
+	int error = errno;
+
+	if (!settings() || flags & O_PATH)
+		return fd;
+	if (fd < 0 && (error == ELOOP || error == EEXIST))
+		return (int)as_libc_result(after_failure(error, name, flags, mode));
+	if (fd >= 0 && !(flags & O_EXCL) && !client_obstacle(client_of(name + strspn(name, "/"))))
+		move_if_replaced(fd, name, flags);
+	return fd;
+}
+
+/* The kernel reads the path, so a bad pointer is still the real call's to refuse. */
+__attribute__((noinline)) static int remove_with_file(int (*real)(const char *),
+						      const char *argument, bool is_shm_name)
+{
+	struct entry entry;
+	bool is_ours = is_shm_name ? find_entry(&entry, argument)
+				   : shm_link_read(AT_FDCWD, argument, &entry.link) &&
+					     shm_has_path(argument);
+	int result = real(argument);
+
+	if (result == 0 && is_ours && entry.link.is_file)
+		SYS(unlinkat, AT_FDCWD, entry.link.target, 0);
+	return result;
+}
+
+int shm_remove(int (*real)(const char *), const char *argument, bool is_shm_name)
+{
+	const struct settings *told = settings();
+
+	return told && told->options.shm_dir ? remove_with_file(real, argument, is_shm_name)
+					     : real(argument);
+}

@@ -1,0 +1,186 @@
+/* Moving an empty segment out of /dev/shm. */
+#include "rewrite/shm/rescue.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/identity.h"
+#include "base/lease.h"
+#include "base/recorder.h"
+#include "base/scratch.h"
+#include "base/settings.h"
+#include "rewrite/shm/handover.h"
+#include "rewrite/shm/room.h"
+#include "rewrite/shm/spill.h"
+
+/* The descriptors are negative until they are open. */
+struct move {
+	const struct segment *segment;
+	bool is_to_file;
+	int folder;
+	int launcher;
+	int body;
+	int replacement; /* the body, opened as the caller opened the segment */
+	struct shm_request request;
+	struct shm_reply reply;
+};
+
+/* Nobody else tidies up after a job that has no launcher. */
+static void sweep_once(const struct move *move)
+{
+	static _Atomic bool is_swept;
+
+	if (move->launcher >= 0 || atomic_exchange(&is_swept, true))
+		return;
+	shm_links_sweep(move->folder);
+	if (move->is_to_file)
+		spill_sweep(move->folder, move->segment->before.st_dev);
+}
+
+static enum shm_obstacle make_file(struct move *move)
+{
+	uint64_t owner = move->launcher >= 0 ? shm_owner_of_run(job_record()->header.id) : 0;
+	struct text path = TEXT_ON(move->request.file);
+
+	move->body = spill_create(move->segment, owner, &path);
+	return move->body < 0 ? OBSTACLE_FOLDER : OBSTACLE_NONE;
+}
+
+static enum shm_obstacle make_memory(struct move *move)
+{
+	if (move->launcher < 0)
+		return settings()->record ? OBSTACLE_FAILED : OBSTACLE_NO_LAUNCHER;
+	move->body = (int)SYS(memfd_create, RESCUED_MEMORY_NAME, MFD_CLOEXEC);
+	return move->body < 0 ? OBSTACLE_FAILED : OBSTACLE_NONE;
+}
+
+static bool make_link(struct move *move)
+{
+	if (move->launcher >= 0)
+		return handover_ask(move->launcher, move->folder, move->body, &move->request,
+				    &move->reply);
+
+	struct text spare = TEXT_ON(move->reply.spare);
+
+	text_addf(&spare, SHM_SPARE_PREFIX "%lx", random_id());
+	return SYS(symlinkat, move->request.file, move->folder, spare.data) == 0;
+}
+
+/* Opens it through the link, which shows that the rest of the job will be able to. */
+static bool make_replacement(struct move *move)
+{
+	int fd = move->segment->fd;
+	long flags = SYS(fcntl, fd, F_GETFL) & (O_ACCMODE | O_APPEND | O_NONBLOCK | O_NOATIME);
+
+	move->replacement = (int)SYS(openat, move->folder, move->reply.spare, flags | O_CLOEXEC);
+	return move->replacement >= 0 &&
+	       SYS(lseek, move->replacement, SYS(lseek, fd, 0, SEEK_CUR), SEEK_SET) >= 0 &&
+	       SYS(fchmod, move->body, move->segment->before.st_mode & 07777) == 0;
+}
+
+static bool is_segment(const struct move *move, const char *name)
+{
+	struct stat entry;
+
+	return sys_stat_at(move->folder, name, &entry) == 0 &&
+	       entry.st_ino == move->segment->before.st_ino;
+}
+
+/* An exchange, unlike a rename, neither brings back a name that has gone nor destroys a new one. */
+static bool take_name(const struct move *move)
+{
+	const char *name = move->segment->name;
+	const char *spare = move->reply.spare;
+	int folder = move->folder;
+
+	if (!is_segment(move, name))
+		return false;
+
+	long result = SYS(renameat2, folder, spare, folder, name, RENAME_EXCHANGE);
+
+	if (result == -EINVAL || result == -ENOSYS)
+		return SYS(renameat, folder, spare, folder, name) == 0;
+	if (result != 0 || is_segment(move, spare))
+		return result == 0;
+	SYS(renameat2, folder, spare, folder, name, RENAME_EXCHANGE);
+	return false;
+}
+
+/*
+ * A peer that has the segment open would be left with the old file. One that opens it now waits for
+ * the lease, and then shm_opened sees that the name has moved.
+ */
+static bool switch_over(const struct move *move, bool *is_named)
+{
+	int fd = move->segment->fd;
+	struct stat now;
+	bool is_alone = lease_take(fd) != -EAGAIN && sys_fstat(fd, &now) == 0 && !now.st_blocks &&
+			now.st_nlink <= 1;
+
+	*is_named = is_alone && now.st_nlink && take_name(move);
+
+	bool may_move = *is_named || (is_alone && sys_fstat(fd, &now) == 0 && !now.st_nlink);
+
+	lease_drop(fd);
+	if (may_move)
+		SYS(dup3, move->replacement, fd,
+		    SYS(fcntl, fd, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0);
+	return may_move;
+}
+
+static enum shm_obstacle carry_out(struct move *move, bool *is_named)
+{
+	uint64_t size = move->segment->size;
+	enum shm_obstacle obstacle = move->is_to_file ? make_file(move) : make_memory(move);
+
+	if (obstacle)
+		return obstacle;
+	/* The launcher counts it from here, so that segments that race are charged for each other.
+	 */
+	if (SYS(ftruncate, move->body, size) != 0 || !make_link(move) || !make_replacement(move))
+		return move->is_to_file ? OBSTACLE_FOLDER : OBSTACLE_FAILED;
+	if (move->is_to_file)
+		obstacle = spill_reserve(move->body, size);
+	else if (!memory_allows(size + move->reply.other_holes))
+		obstacle = OBSTACLE_NO_MEMORY;
+	if (obstacle)
+		return obstacle;
+	return switch_over(move, is_named) ? OBSTACLE_NONE : OBSTACLE_IN_USE;
+}
+
+static void clear_away(const struct move *move, bool is_named)
+{
+	const int descriptors[] = { move->replacement, move->body, move->folder };
+
+	if (move->reply.spare[0])
+		SYS(unlinkat, move->folder, move->reply.spare, 0);
+	if (move->is_to_file && move->body >= 0 && !is_named)
+		SYS(unlinkat, AT_FDCWD, move->request.file, 0);
+	if (move->launcher >= 0)
+		handover_end(move->launcher);
+	for (size_t i = 0; i < COUNT_OF(descriptors); i++)
+		if (descriptors[i] >= 0)
+			sys_close(descriptors[i]);
+}
+
+enum shm_obstacle rescue(const struct segment *segment, uint64_t *rescued_before)
+{
+	struct move *move = scratch_take(sizeof(*move));
+	enum shm_obstacle obstacle = OBSTACLE_FAILED;
+	bool is_named = false;
+
+	if (!move)
+		return obstacle;
+	*move = (struct move){ segment, settings()->options.shm_dir != NULL, -1, -1, -1, -1 };
+	move->folder = shm_folder_open();
+	move->launcher = handover_begin();
+	if (move->folder >= 0) {
+		sweep_once(move);
+		obstacle = carry_out(move, &is_named);
+	}
+	if (move->launcher >= 0 && move->reply.spare[0])
+		*rescued_before = move->reply.other_bytes;
+	clear_away(move, is_named);
+	scratch_give_back(move, sizeof(*move));
+	return obstacle;
+}

@@ -1,0 +1,109 @@
+/* Whether there is room for a segment: in /dev/shm, or in memory. */
+#include "rewrite/shm/room.h"
+
+#include "base/memory_headroom.h"
+#include "base/recorder.h"
+#include "base/settings.h"
+#include "base/sys.h"
+
+/* More processes than size segments at the same instant. */
+#define RACERS 64U
+#define SMALL_MOUNT (256 * MIB)
+#define MEMORY_TO_WORK_IN (32 * MIB)
+
+/* Looks that only serve the account take at most this share of the time, after a first burst. */
+#define LOOKING_SHARE 500U
+#define LOOKING_BURST_NS (10 * NS_PER_MS)
+
+static _Atomic uint64_t last_allocated;
+static _Atomic uint64_t last_holes;
+static _Atomic uint64_t last_of_others;
+static _Atomic uint64_t looked_until_ns;
+
+uint64_t job_began_ns(void)
+{
+	const struct record *record = job_record();
+	uint64_t own = settings()->began_ns;
+
+	return record ? least(record->header.start_ns, own) : own;
+}
+
+static void look(struct room *room, const struct segment *segment)
+{
+	room->files = shm_files_scan(job_began_ns(), segment->before.st_ino);
+	/* Afterwards, so that a hole that is filled meanwhile counts twice, and not never. */
+	shm_mount_read(&room->mount);
+	room->is_fresh = true;
+	last_allocated = room->files.allocated;
+	last_holes = room->files.holes;
+	last_of_others = room->files.of_others;
+}
+
+void room_survey(struct room *room, const struct segment *segment)
+{
+	uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
+
+	room->files = (struct shm_files){ last_allocated, last_holes, last_of_others };
+	if (looked_until_ns > now + LOOKING_BURST_NS * LOOKING_SHARE)
+		return;
+	look(room, segment);
+	looked_until_ns = greatest(looked_until_ns, now) +
+			  (sys_clock_ns(CLOCK_MONOTONIC) - now) * LOOKING_SHARE;
+}
+
+static uint64_t kept_for_semaphores(const struct room *room)
+{
+	return least(room->mount.size / 16, 16 * MIB);
+}
+
+static uint64_t spare_beside(const struct room *room, uint64_t holes)
+{
+	return room->mount.free - least(room->mount.free, kept_for_semaphores(room) + holes);
+}
+
+bool room_is_ample(const struct room *room, const struct segment *segment)
+{
+	return room->mount.size > SMALL_MOUNT &&
+	       segment->need <= spare_beside(room, room->files.holes) / RACERS;
+}
+
+bool room_has_place(struct room *room, const struct segment *segment)
+{
+	/* Even if all racers are wrong about such a one, some room is left. */
+	bool is_tiny = segment->need <= kept_for_semaphores(room) / RACERS;
+
+	if (segment->need > spare_beside(room, 0))
+		return false;
+	if (!room->is_fresh && !is_tiny)
+		look(room, segment);
+	return segment->need <= spare_beside(room, room->is_fresh ? room->files.holes : 0);
+}
+
+/* On a larger mount a sparse segment stays sparse, since its pages would be memory for nothing. */
+bool room_is_tight(const struct room *room, const struct segment *segment)
+{
+	return room->mount.size <= SMALL_MOUNT ||
+	       (segment->client->fills &&
+		spare_beside(room, room->files.holes) < segment->need + room->mount.size / 2);
+}
+
+bool memory_allows(uint64_t bytes)
+{
+	/* Reading the cgroup is slow, so a reading serves until a little of it has been asked for.
+	 */
+	static _Atomic uint64_t allowance;
+	static _Atomic uint64_t expires_ns;
+	uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
+	uint64_t left = allowance;
+
+	if (now < expires_ns && bytes <= left &&
+	    atomic_compare_exchange_strong(&allowance, &left, left - bytes))
+		return true;
+
+	uint64_t headroom = memory_headroom_read("");
+	uint64_t usable = headroom - least(headroom, greatest(headroom / 8, MEMORY_TO_WORK_IN));
+
+	allowance = (usable - least(usable, bytes)) / RACERS;
+	expires_ns = now + NS_PER_S / 10;
+	return bytes <= usable;
+}

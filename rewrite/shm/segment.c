@@ -1,0 +1,81 @@
+/* A file in /dev/shm that is being sized. */
+#include "rewrite/shm/segment.h"
+
+#include <string.h>
+
+#include "base/lines.h"
+#include "base/sys.h"
+#include "base/text.h"
+
+#define DELETED " (deleted)"
+
+struct proc_path {
+	char text[48];
+};
+
+static struct proc_path proc_path(const char *folder, int fd)
+{
+	struct proc_path path;
+	struct text text = TEXT_ON(path.text);
+
+	text_addf(&text, "/proc/self/%s/%u", folder, (unsigned)fd);
+	return path;
+}
+
+/* Where /dev/shm is a link, as to /run/shm, the kernel gives the other path. */
+static bool is_directly_in_folder(char *path)
+{
+	char *slash = strrchr(path, '/');
+	struct stat parent;
+	struct stat folder;
+
+	if (!slash || after_prefix(path, SHM_FOLDER) == slash)
+		return slash != NULL;
+	*slash = '\0';
+
+	bool is_same = sys_stat(path, &parent) == 0 && sys_stat(SHM_FOLDER, &folder) == 0 &&
+		       parent.st_dev == folder.st_dev && parent.st_ino == folder.st_ino;
+
+	*slash = '/';
+	return is_same;
+}
+
+void segment_identify(struct segment *segment)
+{
+	char *path = segment->path;
+
+	if (segment->client)
+		return;
+	sys_read_link(AT_FDCWD, proc_path("fd", segment->fd).text, path, sizeof(segment->path));
+
+	size_t length = strlen(path);
+
+	if (length > strlen(DELETED) && strcmp(path + length - strlen(DELETED), DELETED) == 0)
+		path[length - strlen(DELETED)] = '\0';
+	/* #INODE is O_TMPFILE's, and may be given a name later. */
+	if (is_directly_in_folder(path) && base_name(path)[0] != '#')
+		segment->name = base_name(path);
+	segment->client = client_of(segment->name ? segment->name : "");
+}
+
+static bool find_lock(char *line, void *found)
+{
+	*(bool *)found = after_prefix(line, "lock:") != NULL;
+	return !*(bool *)found;
+}
+
+bool segment_is_locked(const struct segment *segment)
+{
+	bool found = false;
+
+	for_each_line(proc_path("fdinfo", segment->fd).text, find_lock, &found);
+	return found;
+}
+
+bool is_rescued_memory(int fd)
+{
+	char path[64];
+
+	return sys_read_link(AT_FDCWD, proc_path("fd", fd).text, path, sizeof(path)) &&
+	       strcmp(path, "/memfd:" RESCUED_MEMORY_NAME DELETED) == 0;
+}

@@ -1,0 +1,28 @@
+/* A file in /dev/shm that is being sized. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/shm_mount.h"
+#include "rewrite/shm/clients.h"
+
+struct segment {
+	int fd;
+	struct stat before; /* the call */
+	uint64_t size;	    /* after it */
+	uint64_t need;	    /* of that, what is not allocated yet */
+
+	/* These are set by segment_identify. */
+	const struct client *client;
+	const char *name; /* in `path`; NULL unless it is, or was, directly in /dev/shm */
+	char path[NAME_MAX + 48];
+};
+
+void segment_identify(struct segment *segment);
+
+/* Whether it holds a lock, which would not move with it. */
+bool segment_is_locked(const struct segment *segment);
+
+#define RESCUED_MEMORY_NAME "dunnage-shm"
+
+bool is_rescued_memory(int fd);

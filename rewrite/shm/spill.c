@@ -1,0 +1,81 @@
+/* Segments as files under --shm-dir. */
+#include "rewrite/shm/spill.h"
+
+#include <string.h>
+
+#include "base/filesystem.h"
+#include "base/folder.h"
+#include "base/identity.h"
+#include "base/lease.h"
+#include "base/lines.h"
+#include "base/settings.h"
+#include "rewrite/shm/room.h"
+
+/* Containers and nodes may share the folder, each with a /dev/shm of its own. */
+static void add_prefix(struct text *name, uint64_t device, uint64_t owner)
+{
+	char boot[40];
+
+	read_value("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+	text_addf(name, SHM_FILE_PREFIX "%lx-%lx-", hash_string(boot) ^ device, owner);
+}
+
+int spill_create(const struct segment *segment, uint64_t owner, struct text *path)
+{
+	text_addf(path, "%s/", settings()->options.shm_dir);
+	add_prefix(path, segment->before.st_dev, owner);
+	text_addf(path, "%lx-%s", random_id() >> 32, segment->name);
+	return path->cut || path->data[0] != '/' ? -1
+						 : sys_open(path->data, O_RDWR | O_CREAT | O_EXCL);
+}
+
+enum shm_obstacle spill_reserve(int fd, uint64_t bytes)
+{
+	struct statfs space = { 0 };
+	long result;
+
+	if (SYS(fstatfs, fd, &space) != 0 ||
+	    (space.f_blocks && bytes > space.f_bavail * (uint64_t)space.f_bsize))
+		return OBSTACLE_FOLDER;
+	if (filesystem_kind(&space) == FILESYSTEM_MEMORY && !memory_allows(bytes))
+		return OBSTACLE_NO_MEMORY;
+	do
+		result = SYS(fallocate, fd, 0, 0, bytes);
+	while (result == -EINTR);
+	if (result == -EOPNOTSUPP)
+		result = SYS(ftruncate, fd, bytes);
+	return result == 0 ? OBSTACLE_NONE : OBSTACLE_FOLDER;
+}
+
+struct sweep {
+	int shm_folder;
+	char prefix[64];
+	struct shm_link link;
+};
+
+/* A file whose link is yet to be made is in use. */
+static bool remove_if_orphan(int folder, const struct dirent64 *entry, void *context)
+{
+	struct sweep *sweep = context;
+	const char *rest = after_prefix(entry->d_name, sweep->prefix);
+	const char *name = rest ? strchr(rest, '-') : NULL;
+
+	if (name && is_unused(folder, entry->d_name) &&
+	    !(shm_link_read(sweep->shm_folder, name + 1, &sweep->link) &&
+	      strcmp(base_name(sweep->link.target), entry->d_name) == 0))
+		SYS(unlinkat, folder, entry->d_name, 0);
+	return true;
+}
+
+void spill_sweep(int folder, uint64_t device)
+{
+	struct sweep sweep = { folder };
+	struct text prefix = TEXT_ON(sweep.prefix);
+	int files = sys_open(settings()->options.shm_dir, O_RDONLY | O_DIRECTORY);
+
+	if (files < 0)
+		return;
+	add_prefix(&prefix, device, 0);
+	for_each_dirent(files, remove_if_orphan, &sweep);
+	sys_close(files);
+}

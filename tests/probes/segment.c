@@ -1,0 +1,60 @@
+/*
+ * Does to segments what its words say, each to the last one opened. A failed call ends it with the
+ * errno as its status. usage: segment STEP..., where a step is NAME or one of these:
+ *   size=MIB (ftruncate), allocate=MIB, touch=MIB, check=MIB, unlink, close, lock, where, wait
+ */
+#include <sys/file.h>
+
+#include "segments.h"
+
+static const char *name;
+static int fd = -1;
+
+static void exit_if(bool has_failed)
+{
+	if (has_failed)
+		_exit(errno);
+}
+
+static void say_where(void)
+{
+	struct stat file;
+
+	CHECK(fstat(fd, &file) == 0);
+	printf("%s %ld\n", is_in_dev_shm(fd) ? "stayed" : "moved", file.st_blocks / 2048);
+}
+
+static void step(const char *word, size_t size)
+{
+	if (strncmp(word, "size=", 5) == 0)
+		exit_if(ftruncate(fd, (off_t)size) != 0);
+	else if (strncmp(word, "allocate=", 9) == 0)
+		exit_if((errno = posix_fallocate(fd, 0, (off_t)size)) != 0);
+	else if (strncmp(word, "touch=", 6) == 0)
+		fill_segment(fd, size, 5);
+	else if (strncmp(word, "check=", 6) == 0)
+		check_segment(fd, size, 5);
+	else if (strcmp(word, "unlink") == 0)
+		exit_if(shm_unlink(name) != 0);
+	else if (strcmp(word, "close") == 0)
+		close(fd);
+	else if (strcmp(word, "lock") == 0)
+		exit_if(flock(fd, LOCK_EX) != 0);
+	else if (strcmp(word, "where") == 0)
+		say_where();
+	else if (strcmp(word, "wait") == 0)
+		CHECK(puts("waiting") >= 0 && getchar());
+	else
+		exit_if((fd = shm_open(name = word, O_RDWR | O_CREAT, 0600)) < 0);
+}
+
+int main(int argc, char **argv)
+{
+	setvbuf(stdout, NULL, _IONBF, 0);
+	for (int i = 1; i < argc; i++) {
+		const char *number = strchr(argv[i], '=');
+
+		step(argv[i], number ? strtoul(number + 1, NULL, 10) * MIB : 0);
+	}
+	return 0;
+}

@@ -1,0 +1,97 @@
+"""Real users of shared memory, on a /dev/shm of 64 MiB."""
+
+import json
+import os
+import signal
+
+import pytest
+from harness import CONDA_PYTHON, MIB, PYPI_PYTHON, PYTHON, ROOT, need
+from network import AS_USER
+from shm import Mount
+
+LOADER = ROOT / "examples/loader.py"
+
+
+def checksum(batch_mib, batches):
+    return sum(256 * (index % 251) * index for index in range(batch_mib * batches))
+
+
+def first_line_of(box, *words):
+    """PyTorch's file_system strategy may hang at exit under spawn, with or without dunnage."""
+    job = box.start(*words)
+    line = job.stdout.readline()
+    job.send_signal(signal.SIGTERM)
+    job.wait()
+    return line
+
+
+@pytest.mark.parametrize("strategy", ["file_descriptor", "file_system"])
+@pytest.mark.parametrize("start", ["fork", "spawn", "forkserver"])
+def test_batches_larger_than_the_mount(box, shm, start, strategy):
+    job = [PYPI_PYTHON, LOADER, "--start", start, "--strategy", strategy]
+    job += ["--batch-mib", 80, "--batches", 5]
+    plain = box.start(*Mount(box).enter, *job)
+    rescued = first_line_of(box, *shm.enter, box.command, *job)
+    assert json.loads(rescued)["checksum"] == checksum(80, 5)
+    assert any("No space left on device" in line for line in plain.stderr)
+    report = box.report()
+    evidence = report.evidence("shm-rescued")
+    assert evidence["count"] >= 5 and 160 * MIB <= evidence["peak_bytes"] < 6 * 81 * MIB
+    assert "shm-small" not in report.ids
+    assert not any(os.path.islink(shm.path / name) for name in shm.names())
+
+
+def test_batches_that_fit_one_at_a_time_as_a_normal_user(box, shm):
+    # The cache folder and the checkout may be in a home that the user cannot enter.
+    script = box.write("loader.py", LOADER.read_text())
+    conda = box.in_own_mounts(f"mkdir -p conda; mount --bind {CONDA_PYTHON.parents[1]} conda")
+    job = [*AS_USER, "env", "USER=someone", box.command, "conda/bin/python", script]
+    ran = box.run(*shm.enter, *conda, *job, "--batches", 30)
+    assert json.loads(ran.stdout)["checksum"] == checksum(24, 30)
+    assert "fixed shm-rescued" in ran.stderr and not any("torch" in name for name in shm.names())
+    assert box.report(box.records).evidence("shm-rescued")["count"] < 30
+
+
+def test_loader_with_the_library_alone(box, shm):
+    (box.folder / "spill").mkdir()
+    env = {"DUNNAGE_SHM_DIR": box.folder / "spill"}
+    ran = box.alone(*shm.enter, PYPI_PYTHON, LOADER, "--batch-mib", 70, "--batches", 4, env=env)
+    assert json.loads(ran.stdout)["checksum"] == checksum(70, 4)
+    assert box.report().evidence("shm-rescued")["count"] >= 4
+    assert shm.names() == [] == os.listdir(box.folder / "spill")
+
+
+@pytest.mark.parametrize("mode", ["auto", "all"])
+def test_joblib_and_locks_work_as_before(box, shm, mode):
+    script = """if True:
+        import joblib, multiprocessing, numpy
+        where = lambda array: (array.filename.split("/")[1], float(array.sum()))
+        with multiprocessing.Lock():
+            print(joblib.Parallel(2)(joblib.delayed(where)(numpy.ones(12 << 20)) for _ in "ab"))
+    """
+    plain = box.run(*shm.enter, PYTHON, "-c", script).stdout
+    assert box.dunnage("--shm", mode, PYTHON, "-c", script, under=shm.enter).stdout == plain
+    assert "'dev'" not in plain and not any("shm" in name for name in box.report().ids)
+
+
+@pytest.mark.parametrize("mode", ["auto", "all"])
+def test_open_mpi_works_as_before(box, shm, mode):
+    script = """if True:
+        import ctypes
+        mpi = ctypes.CDLL("libmpi.so.40", ctypes.RTLD_GLOBAL)
+        world, add, integer = (
+            ctypes.byref(ctypes.c_char.in_dll(mpi, f"ompi_mpi_{name}"))
+            for name in ("comm_world", "op_sum", "int")
+        )
+        total = ctypes.c_int()
+        mpi.MPI_Init(None, None)
+        mpi.MPI_Allreduce(ctypes.byref(ctypes.c_int(7)), ctypes.byref(total), 1, integer, add, world)
+        mpi.MPI_Finalize()
+        assert total.value == 21
+    """
+    mpirun = [need("mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", 3]
+    transport = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
+    box.dunnage("--shm", mode, *mpirun, *transport, PYTHON, "-c", script, under=shm.enter)
+    report = box.report()
+    assert not any("shm" in name for name in report.ids) and shm.names() == []
+    assert report["checks"][-1]["evidence"]["peak_bytes"] >= 12 * MIB

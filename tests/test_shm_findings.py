@@ -1,0 +1,128 @@
+"""shm-small and shm-stale."""
+
+import errno
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import MIB
+from network import said
+from shm import Mount
+
+
+@pytest.fixture
+def segment(box):
+    return box.probes / "segment"
+
+
+def test_sparse_segments_are_a_note_with_the_size_to_ask_for(box, shm, segment):
+    steps = "ring size=240 touch=1 where other size=200"
+    ran = box.dunnage(segment, *steps.split(), under=shm.enter)
+    assert ran.stdout == "stayed 1\n" and ran.stderr.endswith("nothing needed fixing\n")
+    finding = box.report().finding("shm-small")
+    assert (finding["severity"], finding["cause"]) == ("note", "unknown-client")
+    expected = {"peak_bytes": 440 * MIB, "limit_bytes": 64 * MIB, "file": "/dev/shm/ring"}
+    assert finding["evidence"].items() >= expected.items()
+    assert finding["fixes"]["docker"] == "--shm-size=1g"
+    assert "medium: Memory, sizeLimit: 1Gi" in finding["fixes"]["kubernetes"]
+
+
+def test_bus_error_is_explained_though_the_segment_has_gone(box, shm, segment):
+    steps = "ring size=240 unlink touch=240"
+    ran = box.dunnage(segment, *steps.split(), under=shm.enter, status=-signal.SIGBUS)
+    assert "FATAL  shm-small" in ran.stderr and "explains the bus error" in ran.stderr
+    assert box.report().check("shm") == "problem"
+
+
+def test_workers_bus_error_is_explained_though_its_parent_tidies_up(box, shm, segment):
+    script = f"{segment} ring size=240 touch=240; {segment} ring unlink"
+    box.dunnage("sh", "-c", script, under=shm.enter)
+    assert shm.names() == [] and box.report().finding("shm-small")["severity"] == "fatal"
+
+
+def test_note_is_announced_when_the_mount_fills(box, shm, segment):
+    words = [box.command, segment, "ring", "size=240", "touch=64", "wait"]
+    job = box.start(*shm.enter, *words, stdin=subprocess.PIPE)
+    assert job.stderr.readline().startswith("dunnage: shm-small (fatal): ")
+
+
+@pytest.mark.parametrize("option", ["--shm=off", "--observe"])
+def test_without_rescue_the_real_error_comes(box, shm, segment, option):
+    steps = ["torch_1", "size=100", "allocate=100"]
+    box.dunnage(option, segment, *steps, under=shm.enter, status=errno.ENOSPC)
+    finding = box.report().finding("shm-small")
+    assert (finding["severity"], finding["cause"]) == ("fatal", "rescue-off")
+    assert finding["evidence"].items() >= {"count": 1, "clients": ["PyTorch"]}.items()
+
+
+def test_library_alone_says_it_once(box, shm, segment):
+    words = [*shm.enter, "env", f"LD_PRELOAD={box.library}", segment, "torch_1", "size=100"]
+    [line] = said(box.run(*words, "allocate=100", status=errno.ENOSPC))
+    assert line.startswith("dunnage: shm-small (fatal): no-launcher: needed at least 100 MiB")
+
+
+@pytest.mark.parametrize("ending, severity", [(0, "note"), (1, "fatal")])
+def test_mount_that_was_filled_by_writing(box, shm, ending, severity):
+    script = f"cat /dev/zero >/dev/shm/log; exit {ending}"
+    box.dunnage("sh", "-c", script, under=shm.enter, status=ending)
+    finding = box.report().finding("shm-small")
+    assert (finding["severity"], finding["cause"]) == (severity, "filled")
+    assert finding["evidence"]["peak_bytes"] == 64 * MIB
+
+
+def test_other_filesystems_are_no_business_of_ours(box, shm):
+    under = [*shm.enter, *box.in_own_mounts("mkdir other; mount -t tmpfs -o size=1m none other")]
+    box.dunnage("fallocate", "-l", "100M", "other/torch_1", under=under, status=1)
+    assert box.report().ids == [] and box.report()["checks"][-1] == {"id": "shm", "status": "ok"}
+
+
+class TestStale:
+    @pytest.fixture(autouse=True)
+    def leftovers(self, box, shm, segment):
+        shm.fill("nccl-\x1b[2J", 30)
+        shm.fill("joblib/array", 10)
+        holder = box.start(
+            *shm.enter, segment, "live", "allocate=15", "wait", stdin=subprocess.PIPE
+        )
+        assert holder.stdout.readline()
+        time.sleep(0.02)
+        names = shm.names()
+        yield
+        assert {*names} <= {*shm.names()}
+
+    def test_dead_jobs_files_are_blamed_listed_and_kept(self, box, shm, segment):
+        words = ["--shm=off", segment, "nccl-1", "allocate=20"]
+        ran = box.dunnage(*words, under=shm.enter, status=errno.ENOSPC)
+        report = box.report()
+        assert report.ids == ["shm-stale"] and "FATAL  shm-stale" in ran.stderr
+        assert "\x1b" not in ran.stderr
+        assert report.evidence("shm-stale") == {
+            **{"count": 2, "bytes": 40 * MIB, "limit_bytes": 64 * MIB},
+            "files": ["/dev/shm/nccl-\x1b[2J", "/dev/shm/joblib/array"],
+            "file_bytes": [30 * MIB, 10 * MIB],
+        }
+
+    def test_they_are_a_note_for_a_job_that_they_do_not_stop(self, box, shm, segment):
+        assert box.dunnage("true", under=shm.enter).stderr.endswith("nothing needed fixing\n")
+        assert box.report().finding("shm-stale")["severity"] == "note"
+        ran = box.dunnage(segment, "nccl-1", "allocate=20", under=shm.enter)
+        assert "fixed shm-rescued" in ran.stderr and "shm-stale" in ran.stderr
+
+    def test_they_are_not_blamed_where_the_mount_is_too_small_anyway(self, box, shm, segment):
+        words = [segment, "ring", "allocate=60"]
+        box.dunnage(*words, under=shm.enter, status=errno.ENOSPC)
+        severities = {each["id"]: each["severity"] for each in box.report()["findings"]}
+        assert severities == {"shm-small": "fatal", "shm-stale": "note"}
+
+    def test_library_alone_finds_them_too(self, box, shm, segment):
+        words = [*shm.enter, "env", f"LD_PRELOAD={box.library}", segment, "ring", "allocate=20"]
+        [line] = said(box.run(*words, status=errno.ENOSPC))
+        assert line.startswith("dunnage: shm-stale (fatal): 40 MiB of a 64 MiB /dev/shm")
+
+
+def test_a_few_old_files_are_no_finding(box):
+    large = Mount(box, 512)
+    large.fill("old", 20)
+    box.dunnage("true", under=large.enter)
+    assert box.report().ids == []
