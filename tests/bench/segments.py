@@ -1,11 +1,18 @@
 """What the rescue of shared memory costs."""
 
-import json
+import subprocess
 from statistics import median
 
-from figures import in_turns, show, steady_memory
+from figures import in_turns, show
 from harness import PYPI_PYTHON, ROOT
 from shm import Mount
+
+# Many short epochs in turns, since the machine's speed drifts within seconds.
+EPOCHS = """if True:
+    import sys, loader
+    for _ in sys.stdin:
+        print(loader.load("fork", "file_descriptor", 24, 24)["batches_per_second"], flush=True)
+"""
 
 
 def dataloader(box):
@@ -13,11 +20,14 @@ def dataloader(box):
     small, large = Mount(box), Mount(box, 2048)
 
     def variant(*words):
-        def measure():
-            steady_memory(512)
-            ran = box.run(*words, PYPI_PYTHON, ROOT / "examples/loader.py", "--batches", 120)
-            return json.loads(ran.stdout)["batches_per_second"]
+        env = {"PYTHONPATH": ROOT / "examples"}
+        job = box.start(*words, PYPI_PYTHON, "-B", "-c", EPOCHS, env=env, stdin=subprocess.PIPE)
 
+        def measure():
+            print(file=job.stdin, flush=True)
+            return float(job.stdout.readline())
+
+        measure()
         return measure
 
     variants = {
@@ -26,7 +36,7 @@ def dataloader(box):
         "on 2 GiB": variant(*large.enter, box.command),
         "on 2 GiB, without dunnage again": variant(*large.enter),
     }
-    rates = in_turns(variants, 15)
+    rates = in_turns(variants, 61)
     for name, target in zip(list(variants)[1:], (0.95, 0.98, None), strict=True):
         ratio = median(a / b for a, b in zip(rates[name], rates["plain"], strict=True))
         show(name, ratio, "times", f"of {median(rates['plain']):.0f}", at_least=target)

@@ -42,7 +42,7 @@ $(R)/libpin.so: tests/verbs/pin.c $(VERBS_HEADERS)
 	@mkdir -p $(@D)
 	$(TEST_CC) -DLINKED -DOLD_RDMA_CORE -shared -fPIC -Wl,-Bsymbolic -o $@ $< -libverbs
 
-$(R)/data_path: tests/verbs/data_path.c $(call objects,$(addprefix base/,mapping.c lines.c scratch.c text.c))
+$(R)/data_path: tests/verbs/data_path.c $(BASE)
 	@mkdir -p $(@D)
 	$(TEST_CC) -o $@ $^ -libverbs -ldl
 
