@@ -11,9 +11,13 @@
 #define DEEPEST 2U
 /* The search must not hold a job up for long. */
 #define MOST_ENTRIES 50000U
+#define MOST_OPEN 1024U
 
 struct search {
+	uint64_t device;
 	uint64_t before_ns;
+	uint64_t open_inodes[MOST_OPEN]; /* of the old files that this process has open */
+	size_t open_count;
 	unsigned entries;
 	unsigned depth;
 	char buffer[DEEPEST * (NAME_MAX + 1) + sizeof(SHM_FOLDER) + NAME_MAX + 1];
@@ -25,6 +29,41 @@ struct search {
 		char path[256];
 	} largest[LISTED];
 };
+
+static bool add_if_old(int descriptors, const struct dirent64 *entry, void *context)
+{
+	struct search *search = context;
+	struct stat file;
+	uint64_t fd;
+
+	(void)descriptors;
+	if (parse_decimal(entry->d_name, &fd) && sys_fstat((int)fd, &file) == 0 &&
+	    file.st_dev == search->device && !changed_since(&file, search->before_ns))
+		search->open_inodes[search->open_count++] = file.st_ino;
+	return search->open_count < MOST_OPEN;
+}
+
+/* Closing any descriptor of a file drops the process's POSIX locks, so these must not be opened. */
+static bool list_open_files(struct search *search)
+{
+	int descriptors = sys_open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+
+	if (descriptors < 0)
+		return false;
+
+	int error = for_each_dirent(descriptors, add_if_old, search);
+
+	sys_close(descriptors);
+	return !error && search->open_count < MOST_OPEN;
+}
+
+static bool is_open_here(const struct search *search, const struct stat *file)
+{
+	for (size_t i = 0; i < search->open_count; i++)
+		if (search->open_inodes[i] == file->st_ino)
+			return true;
+	return false;
+}
 
 static void keep_if_large(struct search *search, uint64_t bytes)
 {
@@ -44,7 +83,8 @@ static void add_if_stale(struct search *search, int folder, const char *name)
 	struct stat file;
 
 	if (sys_stat_at(folder, name, &file) != 0 || !file.st_blocks ||
-	    changed_since(&file, search->before_ns) || !is_unused(folder, name))
+	    changed_since(&file, search->before_ns) || is_open_here(search, &file) ||
+	    !is_unused(folder, name))
 		return;
 	search->bytes += allocated_bytes(&file);
 	search->count++;
@@ -93,7 +133,9 @@ void find_stale_segments(const struct shm_mount *mount, uint64_t before_ns,
 	if (!search)
 		return;
 	search->before_ns = before_ns;
-	search_folder(search);
+	search->device = mount->device;
+	if (list_open_files(search))
+		search_folder(search);
 	for (const struct listed *file = search->largest; file < search->largest + LISTED; file++)
 		if (file->bytes)
 			note(&(struct event){ EVENT_SHM_STALE, file->path, .peak = { file->bytes },

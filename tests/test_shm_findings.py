@@ -121,6 +121,15 @@ class TestStale:
         assert line.startswith("dunnage: shm-stale (fatal): 40 MiB of a 64 MiB /dev/shm")
 
 
+def test_posix_lock_survives_the_search_for_stale_files(box, shm, segment):
+    shm.fill("database", 1)
+    shm.fill("old", 20)
+    time.sleep(0.02)
+    steps = "database posix-lock torch_1 allocate=50 locks"
+    assert box.dunnage(segment, *steps.split(), under=shm.enter).stdout == "locked\n"
+    assert box.report().evidence("shm-stale")["files"] == ["/dev/shm/old"]
+
+
 def test_a_few_old_files_are_no_finding(box):
     large = Mount(box, 512)
     large.fill("old", 20)

@@ -1,7 +1,8 @@
 /*
  * Does to segments what its words say, each to the last one opened. A failed call ends it with the
  * errno as its status. usage: segment STEP..., where a step is NAME or one of these:
- *   size=MIB (ftruncate), allocate=MIB, touch=MIB, check=MIB, unlink, close, lock, where, wait
+ *   size=MIB (ftruncate), allocate=MIB, touch=MIB, check=MIB, unlink, close, lock, posix-lock,
+ *   locks, where, wait
  */
 #include <sys/file.h>
 
@@ -9,6 +10,7 @@
 
 static const char *name;
 static int fd = -1;
+static int posix_locked = -1;
 
 static void exit_if(bool has_failed)
 {
@@ -22,6 +24,15 @@ static void say_where(void)
 
 	CHECK(fstat(fd, &file) == 0);
 	printf("%s %ld\n", is_in_dev_shm(fd) ? "stayed" : "moved", file.st_blocks / 2048);
+}
+
+/* Unlike F_GETLK, this sees the locks of our own process. */
+static void say_whether_locked(void)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+
+	CHECK(fcntl(posix_locked, F_OFD_GETLK, &lock) == 0);
+	puts(lock.l_type == F_UNLCK ? "unlocked" : "locked");
 }
 
 static void step(const char *word, size_t size)
@@ -40,6 +51,10 @@ static void step(const char *word, size_t size)
 		close(fd);
 	else if (strcmp(word, "lock") == 0)
 		exit_if(flock(fd, LOCK_EX) != 0);
+	else if (strcmp(word, "posix-lock") == 0)
+		exit_if(lockf(posix_locked = fd, F_LOCK, 0) != 0);
+	else if (strcmp(word, "locks") == 0)
+		say_whether_locked();
 	else if (strcmp(word, "where") == 0)
 		say_where();
 	else if (strcmp(word, "wait") == 0)
