@@ -117,6 +117,12 @@ def test_what_fits_stays_and_is_reserved_and_room_is_left(box, shm, segment):
     assert box.report().evidence("shm-rescued")["peak_bytes"] == 73 * MIB
 
 
+def test_sparse_segments_stay_sparse_where_none_could_be_rescued(box, shm, segment):
+    steps = "psm_1 size=50 touch=1 unlink psm_2 size=50 touch=20 unlink"
+    box.alone(*shm.enter, segment, *steps.split())
+    box.dunnage(*AS_USER, segment, *steps.split(), under=shm.enter)
+
+
 def test_large_mount_changes_nothing_but_is_accounted(box, segment):
     large = Mount(box, 1024)
     steps = "psm_1 size=700 where torch_1 size=1 where ring size=99 where"

@@ -163,6 +163,20 @@ static void clear_away(const struct move *move, bool is_named)
 			sys_close(descriptors[i]);
 }
 
+bool rescue_is_possible(void)
+{
+	const char *dir = settings()->options.shm_dir;
+
+	if (dir)
+		return dir[0] == '/' && SYS(faccessat, AT_FDCWD, dir, W_OK | X_OK) == 0;
+
+	int launcher = handover_begin();
+
+	if (launcher >= 0)
+		handover_end(launcher);
+	return launcher >= 0;
+}
+
 enum shm_obstacle rescue(const struct segment *segment, uint64_t *rescued_before)
 {
 	struct move *move = scratch_take(sizeof(*move));

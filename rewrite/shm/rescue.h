@@ -9,3 +9,6 @@
  * learns that.
  */
 enum shm_obstacle rescue(const struct segment *segment, uint64_t *rescued_before);
+
+/* Whether this process has anywhere to move a segment to. */
+bool rescue_is_possible(void);

@@ -42,6 +42,13 @@ static int take_pages(const struct segment *segment)
 	return (int)-result;
 }
 
+/* Pages that may never be touched would crowd out a later segment, unless that one can move. */
+static bool is_worth_reserving(const struct segment *segment, const struct room *room)
+{
+	return room_is_tight(room, segment) && (segment->client->fills || rescue_is_possible()) &&
+	       memory_allows(segment->need);
+}
+
 static bool try_rescue(const struct segment *segment, struct outcome *outcome)
 {
 	outcome->obstacle = rescue(segment, &outcome->rescued_before);
@@ -54,7 +61,7 @@ static void place_sized(struct segment *segment, struct room *room, struct outco
 {
 	bool fits = room_has_place(room, segment);
 
-	if (fits && room_is_tight(room, segment) && memory_allows(segment->need)) {
+	if (fits && is_worth_reserving(segment, room)) {
 		int error = take_pages(segment);
 
 		outcome->is_sparse = error != 0;
