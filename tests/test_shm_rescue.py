@@ -146,6 +146,14 @@ def test_only_all_rescues_other_clients(box, shm, segment):
     box.dunnage("--shm", "all", segment, *steps, under=shm.enter)
 
 
+def test_names_that_only_start_like_generated_ones_are_left_alone(box, shm, segment):
+    generated = ["torch_812_3061472290_0", "psm_9f3c01ab", "nccl-Xk3f9Q", "nccl-shm-recv-3fa-0-1-2"]
+    chosen = ["nccl-debug.log", "psm_shm.1", "psm_weights", "torch_cache.bin"]
+    steps = [word for name in generated + chosen for word in (name, "size=100", "where")]
+    ran = box.dunnage(segment, *steps, under=shm.enter)
+    assert ran.stdout == "moved 0\n" * 4 + "stayed 0\n" * 4 and shm.names() == chosen
+
+
 @pytest.mark.parametrize(
     "steps",
     ["ring ring size=100", "ring size=1 touch=1 size=100", "ring lock size=100"],
@@ -227,13 +235,13 @@ class TestNothingLeaks:
     ):
         words = [*shm.enter, box.command, *options, segment]
         dead = self.start(box, *words, "psm_dead", "size=100", "wait")
-        self.start(box, *words, "psm_live", "size=100", "wait")
+        self.start(box, *words, "psm_feed", "size=100", "wait")
         dead.kill()
         dead.wait()
-        assert shm.names() == ["psm_dead", "psm_live"]
+        assert shm.names() == ["psm_dead", "psm_feed"]
         # From another container, in which neither launcher's PID means anything.
         box.dunnage("true", under=[*shm.enter, "unshare", "--pid", "--fork", "--mount-proc"])
-        assert shm.names() == ["psm_live"]
+        assert shm.names() == ["psm_feed"]
         assert len(list(box.folder.glob("spill/*"))) == bool(options)
 
     def test_old_link_leads_nowhere_when_the_next_launcher_has_the_same_pid(

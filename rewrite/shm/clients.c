@@ -1,24 +1,34 @@
 /* Whose segment it is, by its name. */
 #include "rewrite/shm/clients.h"
 
+#include <string.h>
+
 #include "base/settings.h"
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static const struct client other = { NULL, "other" };
 
 /* These size a new segment at once, before anybody else can know its name. */
 static const struct client known[] = {
-	{ "torch_", "PyTorch", true },
-	{ "nccl-", "NCCL", true },
-	{ "psm_", "SharedMemory", false },
+	{ "torch_", "PyTorch", true, DIGITS "_" },
+	{ "nccl-", "NCCL", true, DIGITS LETTERS "-" },
+	{ "psm_", "SharedMemory", false, DIGITS "abcdef" },
 };
+
+/* A prefix is not enough: torch_cache.bin is somebody's file, and psm_shm.1 is Intel's PSM. */
+static bool has_generated(const struct client *client, const char *segment)
+{
+	const char *rest = after_prefix(segment, client->prefix);
+
+	return rest && *rest && !rest[strspn(rest, client->alphabet)];
+}
 
 const struct client *client_of(const char *segment)
 {
-	/* That is Intel's PSM, which has nothing to do with Python. */
-	if (after_prefix(segment, "psm_shm"))
-		return &other;
 	for (size_t i = 0; i < COUNT_OF(known); i++)
-		if (after_prefix(segment, known[i].prefix))
+		if (has_generated(&known[i], segment))
 			return &known[i];
 	return &other;
 }

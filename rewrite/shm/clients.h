@@ -6,7 +6,8 @@
 struct client {
 	const char *prefix; /* of the names that it generates; NULL for all other clients */
 	const char *name;
-	bool fills; /* all that it sizes, and allocates before it maps */
+	bool fills;	      /* all that it sizes, and allocates before it maps */
+	const char *alphabet; /* of what follows the prefix */
 };
 
 const struct client *client_of(const char *segment);
