@@ -105,6 +105,12 @@ def test_rescue_that_fails_leaves_the_real_error(box, shm, segment):
     assert (shm.path / "nccl-1").stat().st_size == 0
 
 
+def test_call_on_a_read_only_descriptor_changes_nothing(box, shm):
+    script = "import os; os.posix_fallocate(os.open('/dev/shm/torch_1', os.O_CREAT), 0, 100 << 20)"
+    ran = box.dunnage(PYTHON, "-c", script, under=shm.enter, status=1)
+    assert "Bad file descriptor" in ran.stderr and (shm.path / "torch_1").lstat().st_size == 0
+
+
 def test_normal_user(box, shm):
     box.dunnage(box.probes / "shm_semantics", "/torch_1_2_3", under=[*shm.enter, *AS_USER])
     assert "shm-rescued" in box.report(box.records).ids and shm.names() == []
@@ -156,12 +162,17 @@ def test_names_that_only_start_like_generated_ones_are_left_alone(box, shm, segm
 
 @pytest.mark.parametrize(
     "steps",
-    ["ring ring size=100", "ring size=1 touch=1 size=100", "ring lock size=100"],
-    ids=["open twice", "grown", "locked"],
+    [
+        "ring ring size=100",
+        "ring size=1 touch=1 size=100",
+        "ring lock size=100",
+        "psm_1 lock size=100",
+    ],
+    ids=["open twice", "grown", "locked", "locked by a known client"],
 )
 def test_segment_in_use_stays(box, shm, segment, steps):
     ran = box.dunnage("--shm", "all", segment, *steps.split(), "where", under=shm.enter)
-    assert ran.stdout.startswith("stayed") and shm.names() == ["ring"]
+    assert ran.stdout.startswith("stayed") and shm.names() == steps.split()[:1]
     assert box.report().finding("shm-small")["cause"] == "in-use"
 
 

@@ -18,6 +18,11 @@ static bool file_size_limit_allows(uint64_t size)
 	return SYS(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 && size <= limit.rlim_cur;
 }
 
+static bool is_writable(int fd)
+{
+	return (SYS(fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
 /* Only what has no data, and cannot have been mapped to any purpose, can move. */
 static bool may_move(struct segment *segment, const struct sizing *call)
 {
@@ -28,8 +33,7 @@ static bool may_move(struct segment *segment, const struct sizing *call)
 
 	return !client_obstacle(client) && segment->name && is_unused &&
 	       !segment->before.st_blocks && !call->mode && !call->offset &&
-	       file_size_limit_allows(segment->size) &&
-	       (client->prefix || !segment_is_locked(segment));
+	       file_size_limit_allows(segment->size) && is_writable(segment->fd);
 }
 
 /* Returns 0 or an errno. */
@@ -51,7 +55,8 @@ static bool is_worth_reserving(const struct segment *segment, const struct room 
 
 static bool try_rescue(const struct segment *segment, struct outcome *outcome)
 {
-	outcome->obstacle = rescue(segment, &outcome->rescued_before);
+	outcome->obstacle = segment_is_locked(segment) ? OBSTACLE_IN_USE
+						       : rescue(segment, &outcome->rescued_before);
 	outcome->is_rescued = !outcome->obstacle;
 	return outcome->is_rescued;
 }
