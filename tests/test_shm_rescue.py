@@ -111,6 +111,21 @@ def test_call_on_a_read_only_descriptor_changes_nothing(box, shm):
     assert "Bad file descriptor" in ran.stderr and (shm.path / "torch_1").lstat().st_size == 0
 
 
+def test_allocation_that_fails_keeps_what_a_peer_wrote_meanwhile(box, shm, segment):
+    source = """
+        #include <errno.h>
+        #include <unistd.h>
+        int posix_fallocate(int fd, off_t offset, off_t length)
+        {
+            return pwrite(fd, "peer", 4, 0) == 4 ? EINTR : EIO;
+        }
+    """
+    peer = box.compile(source, "-shared", "-fPIC", name="libpeer.so")
+    words = [*shm.enter, "env", f"LD_PRELOAD={box.library} {peer}", segment]
+    box.run(*words, "nccl-1", "allocate=1", status=errno.EINTR)
+    assert (shm.path / "nccl-1").read_bytes()[:4] == b"peer"
+
+
 def test_normal_user(box, shm):
     box.dunnage(box.probes / "shm_semantics", "/torch_1_2_3", under=[*shm.enter, *AS_USER])
     assert "shm-rescued" in box.report(box.records).ids and shm.names() == []

@@ -92,6 +92,16 @@ static bool show_size(const struct segment *segment)
 	return !segment->before.st_size && SYS(ftruncate, segment->fd, segment->size) == 0;
 }
 
+/* A peer may have allocated or written it meanwhile, and that must not be cut off. */
+static void take_size_back(const struct segment *segment)
+{
+	struct stat now;
+
+	if (sys_fstat(segment->fd, &now) == 0 && !now.st_blocks &&
+	    (uint64_t)now.st_size == segment->size)
+		SYS(ftruncate, segment->fd, 0);
+}
+
 static void allocate_segment(const struct sizing *call, struct segment *segment, struct room *room,
 			     struct outcome *outcome)
 {
@@ -109,7 +119,7 @@ static void allocate_segment(const struct sizing *call, struct segment *segment,
 	    may_move(segment, call) && try_rescue(segment, outcome))
 		outcome->error = call->real(call);
 	if (outcome->error && is_shown)
-		SYS(ftruncate, segment->fd, 0);
+		take_size_back(segment);
 }
 
 /* In /dev/shm this would have failed, and here it must not become a kill for lack of memory. */
