@@ -54,9 +54,11 @@ bool shm_link_read(int folder, const char *name, struct shm_link *link)
 	struct stat entry;
 
 	link->is_file = false;
-	return sys_read_link(folder, name, link->target, sizeof(link->target)) &&
-	       (parse_memory(link) || parse_file(link)) && sys_stat_at(folder, name, &entry) == 0 &&
-	       S_ISLNK(entry.st_mode) && entry.st_uid == SYS(geteuid);
+	if (!sys_read_link(folder, name, link->target, sizeof(link->target)) ||
+	    !(parse_memory(link) || parse_file(link)) || sys_stat_at(folder, name, &entry) != 0)
+		return false;
+	link->has_other_names = entry.st_nlink > 1;
+	return S_ISLNK(entry.st_mode) && entry.st_uid == SYS(geteuid);
 }
 
 static struct flock byte_of(uint64_t owner, short type)

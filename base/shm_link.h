@@ -22,7 +22,8 @@ struct shm_link {
 	char target[SHM_TARGET_SIZE];
 	uint64_t owner; /* 0 if it has none, as with the library alone */
 	bool is_file;
-	unsigned descriptor; /* N */
+	bool has_other_names; /* hard links to the link itself */
+	unsigned descriptor;  /* N */
 };
 
 /* False unless the entry is such a link, and this user's. */

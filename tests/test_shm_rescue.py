@@ -50,6 +50,18 @@ def test_names_modes_and_descriptors_keep_working(box, rescuer):
     assert box.report(box.records).evidence("shm-rescued")["count"] == 3
 
 
+def test_segment_outlives_its_first_name(box, rescuer, segment):
+    script = f"""
+        {segment} psm_1 size=70 touch=1 psm_2 size=70 touch=1
+        mv /dev/shm/psm_1 /dev/shm/renamed
+        ln /dev/shm/psm_2 /dev/shm/linked
+        {segment} psm_2 unlink renamed posix-lock psm_3 size=70 unlink locks
+        stat -Lc %s /dev/shm/renamed /dev/shm/linked
+        {segment} renamed unlink linked unlink
+    """
+    assert box.run(*rescuer, "sh", "-ec", script).stdout == "locked\n" + f"{70 * MIB}\n" * 2
+
+
 def test_nccls_sequence(box, rescuer):
     box.run(*rescuer, box.probes / "shm_like_nccl")
     evidence = box.report(box.records).evidence("shm-rescued")

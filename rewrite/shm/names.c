@@ -126,7 +126,7 @@ __attribute__((noinline)) static int remove_with_file(int (*real)(const char *),
 					     shm_has_path(argument);
 	int result = real(argument);
 
-	if (result == 0 && is_ours && entry.link.is_file)
+	if (result == 0 && is_ours && entry.link.is_file && !entry.link.has_other_names)
 		SYS(unlinkat, AT_FDCWD, entry.link.target, 0);
 	return result;
 }

@@ -51,18 +51,46 @@ struct sweep {
 	int shm_folder;
 	char prefix[64];
 	struct shm_link link;
+	const char *file;
+	bool is_linked;
 };
 
-/* A file whose link is yet to be made is in use. */
+static bool leads_to_file(struct sweep *sweep, const char *name)
+{
+	return shm_link_read(sweep->shm_folder, name, &sweep->link) &&
+	       strcmp(base_name(sweep->link.target), sweep->file) == 0;
+}
+
+static bool seek_link(int folder, const struct dirent64 *entry, void *context)
+{
+	struct sweep *sweep = context;
+
+	(void)folder;
+	sweep->is_linked = entry->d_type == DT_LNK && leads_to_file(sweep, entry->d_name);
+	return !sweep->is_linked;
+}
+
+/* The job may have renamed the link. In doubt the file stays. */
+static bool has_link(struct sweep *sweep, const char *first_name)
+{
+	sweep->is_linked = leads_to_file(sweep, first_name);
+	return sweep->is_linked || for_each_dirent(sweep->shm_folder, seek_link, sweep) != 0 ||
+	       sweep->is_linked;
+}
+
+/*
+ * A file whose link is yet to be made is in use, and has its link once it no longer is. The first
+ * look keeps us from opening a live segment, which would drop this process's POSIX locks on it.
+ */
 static bool remove_if_orphan(int folder, const struct dirent64 *entry, void *context)
 {
 	struct sweep *sweep = context;
 	const char *rest = after_prefix(entry->d_name, sweep->prefix);
 	const char *name = rest ? strchr(rest, '-') : NULL;
 
-	if (name && is_unused(folder, entry->d_name) &&
-	    !(shm_link_read(sweep->shm_folder, name + 1, &sweep->link) &&
-	      strcmp(base_name(sweep->link.target), entry->d_name) == 0))
+	sweep->file = entry->d_name;
+	if (name && !has_link(sweep, name + 1) && is_unused(folder, entry->d_name) &&
+	    !has_link(sweep, name + 1))
 		SYS(unlinkat, folder, entry->d_name, 0);
 	return true;
 }
