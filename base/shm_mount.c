@@ -33,6 +33,7 @@ bool changed_since(const struct stat *file, uint64_t ns)
 }
 
 struct scan {
+	uint64_t mount_size;
 	uint64_t since_ns;
 	uint64_t except_inode;
 	uid_t user;
@@ -52,13 +53,20 @@ static bool add_file(int folder, const struct dirent64 *entry, void *context)
 		return true;
 	}
 	scan->files.allocated += allocated_bytes(&file);
-	scan->files.holes += least(hole_bytes(&file), (uint64_t)1 << 48);
+
+	uint64_t holes = least(hole_bytes(&file), (uint64_t)1 << 48);
+
+	scan->files.holes += holes;
+	if ((uint64_t)file.st_size > scan->mount_size)
+		scan->files.unfillable += holes;
 	return true;
 }
 
-struct shm_files shm_files_scan(uint64_t since_ns, uint64_t except_inode)
+struct shm_files shm_files_scan(const struct shm_mount *mount, uint64_t since_ns,
+				uint64_t except_inode)
 {
-	struct scan scan = { since_ns - CLOCK_LAG_NS, except_inode, (uid_t)SYS(geteuid) };
+	struct scan scan = { mount->size, since_ns - CLOCK_LAG_NS, except_inode,
+			     (uid_t)SYS(geteuid) };
 	int folder = shm_folder_open();
 
 	if (folder >= 0) {

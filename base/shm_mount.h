@@ -22,11 +22,13 @@ int shm_folder_open(void);
 /* The job's files that have a name: those of its user that have changed since it began. */
 struct shm_files {
 	uint64_t allocated;
-	uint64_t holes;	    /* that it may yet fill */
-	uint64_t of_others; /* what the other files directly in the folder take */
+	uint64_t holes;	     /* that it may yet fill */
+	uint64_t of_others;  /* what the other files directly in the folder take */
+	uint64_t unfillable; /* of the holes, those of files that are larger than the mount */
 };
 
-struct shm_files shm_files_scan(uint64_t since_ns, uint64_t except_inode);
+struct shm_files shm_files_scan(const struct shm_mount *mount, uint64_t since_ns,
+				uint64_t except_inode);
 
 bool changed_since(const struct stat *file, uint64_t ns);
 

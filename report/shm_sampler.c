@@ -39,7 +39,7 @@ void shm_sample(struct record_header *header)
 	most_used = mount.size - mount.free;
 
 	/* Only files with a name, since the rest of the growth may be another job's. */
-	struct shm_files files = shm_files_scan(header->start_ns, 0);
+	struct shm_files files = shm_files_scan(&mount, header->start_ns, 0);
 
 	next_scan_ns = now + (sys_clock_ns(CLOCK_MONOTONIC) - now) * SCANNING_SHARE;
 	if (!files.allocated)

@@ -173,6 +173,13 @@ def test_sparse_segments_of_a_larger_mount_count_against_each_other(box, segment
     assert ran.stdout == "stayed 0\nmoved 0\n"
 
 
+def test_one_vast_sparse_file_drives_nothing_out_of_a_large_mount(box, segment):
+    steps = "arena size=100000 torch_1 size=30 where psm_1 size=1 where"
+    ran = box.dunnage(segment, *steps.split(), under=Mount(box, 1024).enter)
+    assert ran.stdout == "stayed 0\n" * 2 and ran.stderr.endswith("nothing needed fixing\n")
+    assert box.report().evidence("shm-small")["count"] == 1
+
+
 def test_only_all_rescues_other_clients(box, shm, segment):
     steps = ["ring", "size=100", "touch=100", "unlink"]
     box.dunnage(segment, *steps, under=Mount(box).enter, status=SIGBUS)

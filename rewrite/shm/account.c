@@ -68,7 +68,7 @@ static void note_shortage(struct segment *segment, const struct room *room,
 void account(struct segment *segment, const struct room *room, const struct outcome *outcome)
 {
 	struct event use = use_of(segment, room, outcome);
-	uint64_t promised = segment->need + (room->is_fresh ? room->files.holes : 0);
+	uint64_t promised = segment->need + (room->is_fresh ? room_promised(room) : 0);
 	bool is_short = outcome->error == ENOSPC ||
 			(!outcome->error && outcome->is_sparse && promised > room->mount.free);
 

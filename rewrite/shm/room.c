@@ -18,6 +18,7 @@
 static _Atomic uint64_t last_allocated;
 static _Atomic uint64_t last_holes;
 static _Atomic uint64_t last_of_others;
+static _Atomic uint64_t last_unfillable;
 static _Atomic uint64_t looked_until_ns;
 
 uint64_t job_began_ns(void)
@@ -30,25 +31,35 @@ uint64_t job_began_ns(void)
 
 static void look(struct room *room, const struct segment *segment)
 {
-	room->files = shm_files_scan(job_began_ns(), segment->before.st_ino);
+	room->files = shm_files_scan(&room->mount, job_began_ns(), segment->before.st_ino);
 	/* Afterwards, so that a hole that is filled meanwhile counts twice, and not never. */
 	shm_mount_read(&room->mount);
 	room->is_fresh = true;
 	last_allocated = room->files.allocated;
 	last_holes = room->files.holes;
 	last_of_others = room->files.of_others;
+	last_unfillable = room->files.unfillable;
 }
 
 void room_survey(struct room *room, const struct segment *segment)
 {
 	uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
 
-	room->files = (struct shm_files){ last_allocated, last_holes, last_of_others };
+	room->files =
+		(struct shm_files){ last_allocated, last_holes, last_of_others, last_unfillable };
 	if (looked_until_ns > now + LOOKING_BURST_NS * LOOKING_SHARE)
 		return;
 	look(room, segment);
 	looked_until_ns = greatest(looked_until_ns, now) +
 			  (sys_clock_ns(CLOCK_MONOTONIC) - now) * LOOKING_SHARE;
+}
+
+/* A file that is larger than a large mount is address space, as LMDB's is, and no promise. */
+uint64_t room_promised(const struct room *room)
+{
+	uint64_t unmeant = room->mount.size > SMALL_MOUNT ? room->files.unfillable : 0;
+
+	return room->files.holes - least(room->files.holes, unmeant);
 }
 
 static uint64_t kept_for_semaphores(const struct room *room)
@@ -64,7 +75,7 @@ static uint64_t spare_beside(const struct room *room, uint64_t holes)
 bool room_is_ample(const struct room *room, const struct segment *segment)
 {
 	return room->mount.size > SMALL_MOUNT &&
-	       segment->need <= spare_beside(room, room->files.holes) / RACERS;
+	       segment->need <= spare_beside(room, room_promised(room)) / RACERS;
 }
 
 bool room_has_place(struct room *room, const struct segment *segment)
@@ -76,7 +87,7 @@ bool room_has_place(struct room *room, const struct segment *segment)
 		return false;
 	if (!room->is_fresh && !is_tiny)
 		look(room, segment);
-	return segment->need <= spare_beside(room, room->is_fresh ? room->files.holes : 0);
+	return segment->need <= spare_beside(room, room->is_fresh ? room_promised(room) : 0);
 }
 
 /* On a larger mount a sparse segment stays sparse, since its pages would be memory for nothing. */
@@ -84,7 +95,7 @@ bool room_is_tight(const struct room *room, const struct segment *segment)
 {
 	return room->mount.size <= SMALL_MOUNT ||
 	       (segment->client->fills &&
-		spare_beside(room, room->files.holes) < segment->need + room->mount.size / 2);
+		spare_beside(room, room_promised(room)) < segment->need + room->mount.size / 2);
 }
 
 bool memory_allows(uint64_t bytes)

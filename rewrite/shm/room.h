@@ -12,6 +12,9 @@ struct room {
 /* Fills in the rest of a room that has its mount. It costs little over time, however often. */
 void room_survey(struct room *room, const struct segment *segment);
 
+/* What the job's other segments may yet fill. */
+uint64_t room_promised(const struct room *room);
+
 /* Whether it fits many times over, so that no race could matter. */
 bool room_is_ample(const struct room *room, const struct segment *segment);
 
