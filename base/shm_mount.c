@@ -9,6 +9,8 @@
 
 /* Files are stamped by a clock that lags by up to a tick. */
 #define CLOCK_LAG_NS (10 * NS_PER_MS)
+/* What tmpfs adds to the size of a folder for each name. */
+#define ENTRY_SIZE 20U
 
 bool shm_mount_read(struct shm_mount *mount)
 {
@@ -18,7 +20,8 @@ bool shm_mount_read(struct shm_mount *mount)
 	if (sys_stat(SHM_FOLDER, &folder) != 0 || SYS(statfs, SHM_FOLDER, &space) != 0)
 		return false;
 	*mount = (struct shm_mount){ folder.st_dev, space.f_blocks * (uint64_t)space.f_bsize,
-				     space.f_bavail * (uint64_t)space.f_bsize };
+				     space.f_bavail * (uint64_t)space.f_bsize,
+				     (uint64_t)folder.st_size / ENTRY_SIZE };
 	return space.f_type == TMPFS_MAGIC && mount->size;
 }
 

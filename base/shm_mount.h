@@ -11,6 +11,7 @@ struct shm_mount {
 	uint64_t device;
 	uint64_t size;
 	uint64_t free;
+	uint64_t entries; /* directly in the folder */
 };
 
 /* False unless it is a tmpfs with a limit. */

@@ -180,6 +180,17 @@ def test_one_vast_sparse_file_drives_nothing_out_of_a_large_mount(box, segment):
     assert box.report().evidence("shm-small")["count"] == 1
 
 
+def test_batches_do_not_wait_for_a_scan_of_a_crowded_mount(box, segment):
+    large = Mount(box, 1024)
+    for number in range(2100):
+        (large.path / str(number)).touch()
+    os.utime(large.path, (0, 0))
+    box.alone(*large.enter, segment, "torch_1", "size=1", "torch_2", "size=100")
+    assert large.path.stat().st_atime == 0
+    box.alone(*large.enter, segment, "psm_1", "size=100")
+    assert large.path.stat().st_atime > 0
+
+
 def test_only_all_rescues_other_clients(box, shm, segment):
     steps = ["ring", "size=100", "touch=100", "unlink"]
     box.dunnage(segment, *steps, under=Mount(box).enter, status=SIGBUS)

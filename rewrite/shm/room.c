@@ -14,6 +14,8 @@
 /* Looks that only serve the account take at most this share of the time, after a first burst. */
 #define LOOKING_SHARE 500U
 #define LOOKING_BURST_NS (10 * NS_PER_MS)
+/* A look at so many takes half of that burst, which each new worker has for itself. */
+#define CROWD 2000U
 
 static _Atomic uint64_t last_allocated;
 static _Atomic uint64_t last_holes;
@@ -41,13 +43,20 @@ static void look(struct room *room, const struct segment *segment)
 	last_unfillable = room->files.unfillable;
 }
 
+/* Only a shortage is worth a look at a folder that holds a dataset. */
+static bool is_too_crowded(const struct room *room, const struct segment *segment)
+{
+	return room->mount.entries > CROWD && segment->need <= room->mount.free;
+}
+
 void room_survey(struct room *room, const struct segment *segment)
 {
 	uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
 
 	room->files =
 		(struct shm_files){ last_allocated, last_holes, last_of_others, last_unfillable };
-	if (looked_until_ns > now + LOOKING_BURST_NS * LOOKING_SHARE)
+	if (looked_until_ns > now + LOOKING_BURST_NS * LOOKING_SHARE ||
+	    is_too_crowded(room, segment))
 		return;
 	look(room, segment);
 	looked_until_ns = greatest(looked_until_ns, now) +
@@ -85,7 +94,9 @@ bool room_has_place(struct room *room, const struct segment *segment)
 
 	if (segment->need > spare_beside(room, 0))
 		return false;
-	if (!room->is_fresh && !is_tiny)
+	/* A client that fills its segment at once takes only room that is really there. */
+	if (!room->is_fresh && !is_tiny &&
+	    !(segment->client->fills && is_too_crowded(room, segment)))
 		look(room, segment);
 	return segment->need <= spare_beside(room, room->is_fresh ? room_promised(room) : 0);
 }
