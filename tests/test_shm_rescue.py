@@ -238,6 +238,15 @@ def test_another_users_link_is_not_followed(box, shm, segment):
     assert ran.stdout != "0\n" and secret.exists()
 
 
+def test_link_at_a_long_path_is_still_refused(box, shm):
+    folder = shm.path / ("d" * 200)
+    folder.mkdir()
+    (folder / ("f" * 200)).symlink_to("nowhere")
+    target = f"of=/dev/shm/{'d' * 200}/{'f' * 200}"
+    ran = box.dunnage("dd", target, "oflag=nofollow", under=shm.enter, status=1)
+    assert "Too many levels" in ran.stderr and os.listdir(folder) == ["f" * 200]
+
+
 class TestNothingLeaks:
     def held(self, launcher):
         links = []

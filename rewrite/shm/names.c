@@ -13,6 +13,7 @@
 
 struct entry {
 	char path[sizeof(SHM_FOLDER) + NAME_MAX + 1];
+	bool is_cut;
 	struct shm_link link;
 };
 
@@ -26,6 +27,7 @@ static bool find_entry(struct entry *entry, const char *name)
 	struct text path = TEXT_ON(entry->path);
 
 	text_addf(&path, SHM_FOLDER "/%s", name + strspn(name, "/"));
+	entry->is_cut = path.cut;
 	return !path.cut && is_rescued(entry);
 }
 
@@ -75,8 +77,8 @@ __attribute__((noinline)) static int after_failure(int error, const char *name, 
 	bool is_ours = find_entry(&entry, name);
 	int fd = -ELOOP;
 
-	if (error == EEXIST && !(is_ours && remove_if_dead(&entry)))
-		return -EEXIST;
+	if (entry.is_cut || (error == EEXIST && !(is_ours && remove_if_dead(&entry))))
+		return -error;
 	/* A link that is not ours now may have been ours a moment ago. */
 	for (int tries = 0; tries < TRIES && fd == -ELOOP; tries++)
 		fd = open_again(&entry, flags, mode);
