@@ -123,12 +123,13 @@ static void allocate_segment(const struct sizing *call, struct segment *segment,
 }
 
 /* In /dev/shm this would have failed, and here it must not become a kill for lack of memory. */
-static bool would_outgrow_memory(const struct sizing *call, const struct segment *segment)
+static bool would_outgrow_memory(const struct sizing *call, const struct segment *segment,
+				 const struct room *room)
 {
-	uint64_t growth = segment->size - (uint64_t)segment->before.st_size;
+	uint64_t asked = least(segment->need, (uint64_t)call->length);
 
-	return call->allocates && growth && !segment->before.st_nlink &&
-	       is_rescued_memory(call->fd) && !memory_allows(growth);
+	return call->allocates && asked > room->mount.free && !segment->before.st_nlink &&
+	       is_rescued_memory(call->fd) && !memory_allows(asked);
 }
 
 /* False if the call cannot take more of a tmpfs, or is not valid. */
@@ -160,7 +161,7 @@ int shm_size(const struct sizing *call)
 
 	bool is_in_mount = room.mount.device == segment.before.st_dev;
 
-	if (!is_in_mount && !would_outgrow_memory(call, &segment))
+	if (!is_in_mount && !would_outgrow_memory(call, &segment, &room))
 		return call->real(call);
 
 	int saved_errno = errno;

@@ -27,8 +27,9 @@ def limited(box, shm):
         ("torch_1 allocate=100 torch_2 allocate=100 torch_3 allocate=100", 2),
         ("psm_1 size=150 torch_1 allocate=150", 1),
         ("torch_1 allocate=100 allocate=400", 1),
+        ("torch_1 size=100 size=400 allocate=400", 1),
     ],
-    ids=["one", "in turn", "beside a sparse one", "growing"],
+    ids=["one", "in turn", "beside a sparse one", "growing", "grown and then allocated"],
 )
 def test_past_the_headroom_the_error_is_enospc(box, limited, steps, rescued):
     box.dunnage(box.probes / "segment", *steps.split(), under=limited, status=errno.ENOSPC)
