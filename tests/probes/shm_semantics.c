@@ -49,19 +49,21 @@ static void check_each_way_to_open(const char *name)
 
 static int pass_descriptor(int fd)
 {
-	struct {
+	union {
 		struct cmsghdr header;
-		int fd;
-	} control = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS }, fd };
+		char room[CMSG_SPACE(sizeof(int))];
+	} control = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
 	struct msghdr message = {
 		NULL, 0, &(struct iovec){ &fd, 1 }, 1, &control, sizeof(control)
 	};
 	int ends[2];
 
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
 	CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0 && sendmsg(ends[0], &message, 0) == 1);
 	close(fd);
 	CHECK(recvmsg(ends[1], &message, 0) == 1);
-	return control.fd;
+	memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+	return fd;
 }
 
 int main(int argc, char **argv)
