@@ -1,6 +1,10 @@
 /* Binding each hook to the function that it hides. */
 #include "preload/bind.h"
 
+#include <limits.h>
+#include <string.h>
+
+#include "base/shm_mount.h"
 #include "base/symbols.h"
 #include "base/sys.h"
 #include "base/text.h"
@@ -40,6 +44,32 @@ static ssize_t own_pwritev2(int fd, const void *vector, int count, off_t offset,
 	return as_libc_result(SYS(pwritev2, fd, vector, count, offset, 0, flags));
 }
 
+/* Before glibc 2.34 these are in librt, which a program that finds ours has no reason to load. */
+static long on_shm_path(long call, const char *name, int flags, mode_t mode)
+{
+	char buffer[sizeof(SHM_FOLDER) + NAME_MAX + 1];
+	struct text path = TEXT_ON(buffer);
+
+	name += strspn(name, "/");
+	if (!*name || strchr(name, '/'))
+		return call == SYS_openat ? -EINVAL : -ENOENT;
+	text_addf(&path, SHM_FOLDER "/%s", name);
+	return path.cut ? -ENAMETOOLONG : sys_call(call, AT_FDCWD, (long)buffer, flags, mode, 0, 0);
+}
+
+static int own_shm_open(const char *name, int flags, mode_t mode)
+{
+	return (int)as_libc_result(
+		on_shm_path(SYS_openat, name, flags | O_NOFOLLOW | O_CLOEXEC, mode));
+}
+
+static int own_shm_unlink(const char *name)
+{
+	long result = on_shm_path(SYS_unlinkat, name, 0, 0);
+
+	return (int)as_libc_result(result == -EPERM ? -EACCES : result);
+}
+
 /* musl has dropped names such as mmap64, and gives old programs the plain function for them. */
 static void *look_up_without_64(const char *name)
 {
@@ -74,6 +104,8 @@ void *bind_real(enum hook hook)
 		return (void *)own_preadv2;
 	if (hook == HOOK_pwritev2 || hook == HOOK_pwritev64v2)
 		return (void *)own_pwritev2;
+	if (hook == HOOK_shm_open || hook == HOOK_shm_unlink)
+		return hook == HOOK_shm_open ? (void *)own_shm_open : (void *)own_shm_unlink;
 	/* The caller saw our export of something that its libc lacks, or has yet to load. */
 	if (hook == HOOK_dlsym || hook == HOOK_dlvsym)
 		return (void *)find_nothing;

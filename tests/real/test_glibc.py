@@ -41,6 +41,17 @@ def test_library_works_under_glibc_2_17(box, data, probe):
     assert {"cpu-clamped", "read-direct"} <= set(box.report().ids)
 
 
+@pytest.mark.parametrize("has_librt", [True, False])
+def test_segments_are_rescued_under_glibc_2_17(box, shm, has_librt):
+    """Its shm_open is in librt. A program that looks before it loads that finds ours."""
+    provider = "-lrt" if has_librt else box.library
+    build_for_2_17(box, "probe", "tests/probes/shm_semantics.c", provider)
+    loaded = box.run("./probe", env={"LD_TRACE_LOADED_OBJECTS": 1}).stdout
+    assert ("librt" in loaded) == has_librt
+    box.dunnage("./probe", "/psm_1", under=shm.enter)
+    assert box.report().evidence("shm-rescued")["count"] == 3
+
+
 def test_verbs_are_reached_under_glibc_2_17(box):
     """Its loader cannot name a caller's module, and its dlsym prefers a symbol's oldest version."""
     shared = ["-shared", "-fPIC"]
