@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
 from harness import CONDA_PYTHON, MIB, PYPI_PYTHON, PYTHON, ROOT, need
-from network import AS_USER
+from network import AS_USER, nccl_arguments
 from shm import Mount
 
 LOADER = ROOT / "examples/loader.py"
@@ -59,6 +60,36 @@ def test_loader_with_the_library_alone(box, shm):
     assert json.loads(ran.stdout)["checksum"] == checksum(70, 4)
     assert box.report().evidence("shm-rescued")["count"] >= 4
     assert shm.names() == [] == os.listdir(box.folder / "spill")
+
+
+def test_nccls_own_function(box, shm):
+    """It needs no GPU unless it is asked for a device pointer. The peer is a fresh process."""
+    library = nccl_arguments("current")[0]
+    table = [line.split() for line in box.run("nm", library).stdout.splitlines()]
+    [exported] = [row[0] for row in table if row[-1] == "ncclGetUniqueId"]
+    [internal] = [row[0] for row in table if re.fullmatch(r"_Z11ncclShmOpen\w+", row[-1])]
+    script = box.write(
+        "rank.py",
+        f"""if True:
+        import ctypes as c, sys
+        known = c.cast(c.CDLL("{library}").ncclGetUniqueId, c.c_void_p).value
+        shm_open = c.CFUNCTYPE(c.c_int)(known - 0x{exported} + 0x{internal})
+        is_creator, size = not sys.argv[1:], 100 << 20
+        path = c.create_string_buffer("".join(sys.argv[1:]).encode(), 64)
+        start, handle = c.c_void_p(), c.c_void_p()
+        sizes = c.c_size_t(len(path)), c.c_size_t(size)
+        rest = [*sizes, c.byref(start), None, 1 if is_creator else -1, c.byref(handle)]
+        if shm_open(path, *rest):
+            sys.exit(9)
+        last = c.c_int.from_address(start.value + size - 4)
+        last.value += 7
+        print(path.value.decode() if is_creator else last.value)
+        """,
+    )
+    words = ["sh", "-ec", f"made=$({PYTHON} {script}); {PYTHON} {script} $made"]
+    box.run(*Mount(box).enter, *words, status=9)
+    assert box.dunnage(*words, under=shm.enter).stdout == "14\n"
+    assert box.report().evidence("shm-rescued")["clients"] == ["NCCL"] and shm.names() == []
 
 
 @pytest.mark.parametrize("mode", ["auto", "all"])
