@@ -114,9 +114,9 @@ def test_open_mpi_works_as_before(box, shm, mode):
             ctypes.byref(ctypes.c_char.in_dll(mpi, f"ompi_mpi_{name}"))
             for name in ("comm_world", "op_sum", "int")
         )
-        total = ctypes.c_int()
+        own, total = ctypes.c_int(7), ctypes.c_int()
         mpi.MPI_Init(None, None)
-        mpi.MPI_Allreduce(ctypes.byref(ctypes.c_int(7)), ctypes.byref(total), 1, integer, add, world)
+        mpi.MPI_Allreduce(ctypes.byref(own), ctypes.byref(total), 1, integer, add, world)
         mpi.MPI_Finalize()
         assert total.value == 21
     """
