@@ -11,12 +11,12 @@ PRODUCT := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
 	-U_FORTIFY_SOURCE -fno-stack-protector
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
-BASE := $(call objects,base/*.c base/findings/*.c)
+BASE := $(call objects,base/*.c base/*/*.c)
 REWRITE := $(call objects,rewrite/*/*.c)
 PRELOAD := $(call objects,preload/*.c preload/*.S)
 REPORT := $(call objects,report/*.c)
 
-.PHONY: all clean demo demo-tcp test test-real lint format bench
+.PHONY: all clean demo demo-tcp test test-real test-gpu lint format bench
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/dunnage $(BUILD)/libdunnage.so

@@ -5,6 +5,7 @@
 #include "base/findings/finding.h"
 #include "base/identity.h"
 #include "base/module.h"
+#include "base/python/site.h"
 #include "base/recorder.h"
 #include "base/settings.h"
 #include "base/sys.h"
@@ -90,17 +91,39 @@ static void judge(enum cause cause, bool is_at_site, struct verdict *verdict)
 	}
 }
 
-void alarm_raise(const struct event *event, const void *caller)
+void alarm_python_site(enum cause cause, enum detail detail)
+{
+	char buffer[sizeof(((struct record_site *)NULL)->text)];
+	struct text site = TEXT_ON(buffer);
+
+	if (python_site_text(&site))
+		alarm_detail(cause, detail, site.data);
+}
+
+void alarm_count(const struct event *event)
 {
 	const struct settings *told = settings();
+
+	if (told)
+		note_in_both(event, told->ranks.rank);
+}
+
+static void note_origin(enum cause cause, const void *caller)
+{
 	struct module module;
 
-	if (!told)
+	if (caller && module_at((uintptr_t)caller, &module))
+		alarm_detail(cause, DETAIL_CALLER, module.name);
+	alarm_python_site(cause, DETAIL_PYTHON);
+}
+
+void alarm_raise(const struct event *event, const void *caller)
+{
+	if (!settings())
 		return;
-	if (event->cause && !atomic_exchange(&was_raised[event->cause], true) && caller &&
-	    module_at((uintptr_t)caller, &module))
-		alarm_detail(event->cause, DETAIL_CALLER, module.name);
-	note_in_both(event, told->ranks.rank);
+	if (event->cause && !atomic_exchange(&was_raised[event->cause], true))
+		note_origin(event->cause, caller);
+	alarm_count(event);
 
 	struct verdict *verdict =
 		own && !was_serious[event->cause] ? sys_alloc(sizeof(*verdict)) : NULL;

@@ -16,5 +16,11 @@ void alarm_detail(enum cause cause, enum detail detail, const char *text);
  */
 void alarm_raise(const struct event *event, const void *caller);
 
+/* An occurrence that is left to the next alarm_raise to judge, since judging takes microseconds. */
+void alarm_count(const struct event *event);
+
+/* The calling thread's line of Python, if it has one. alarm_raise does this by itself. */
+void alarm_python_site(enum cause cause, enum detail detail);
+
 /* Whether this process has raised the cause before. */
 bool alarm_was_raised(enum cause cause);

@@ -9,9 +9,10 @@
 
 /* Libraries that only pass a call on. */
 static const char *const plumbing[] = {
-	"libc.",   "libc-",	 "libpthread", "ld-",	      "libstdc++",  "libffi", "_ctypes",
-	"libmlx5", "libibverbs", "librdmacm",  "libnccl",     "librccl",    "libucs", "libuct",
-	"libucp",  "libfabric",	 "libmpi",     "libopen-pal", "libdunnage", "mca_",   "libgloo",
+	"libc.",      "libc-",	 "libpthread", "ld-",	    "libstdc++", "libffi",
+	"_ctypes",    "libmlx5", "libibverbs", "librdmacm", "libnccl",	 "librccl",
+	"libucs",     "libuct",	 "libucp",     "libfabric", "libmpi",	 "libopen-pal",
+	"libdunnage", "mca_",	 "libgloo",    "libcuda.",  "libcudart",
 };
 
 struct walk {
@@ -52,12 +53,20 @@ static void add_place(struct text *text, const struct module *module, uintptr_t 
 	text_addf(text, "%s+0x%lx", module->name, address - 1 - module->base);
 }
 
+static bool is_of_static_cudart(const char *function)
+{
+	return after_prefix(function, "cudaMemcpy") || after_prefix(function, "__cudart") ||
+	       after_prefix(function, "libcudart_static") || after_prefix(function, "_ZN6cudart");
+}
+
 static void name_frame(struct text *text, struct frame *frame, const struct module *module,
 		       uintptr_t address)
 {
 	char function[256];
 	bool is_named = frame_function(frame, address, function, sizeof(function));
 
+	if (is_named && is_of_static_cudart(function))
+		return;
 	if (is_named) {
 		add_function(text, function);
 		text_truncate(text, 80);

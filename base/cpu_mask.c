@@ -68,3 +68,49 @@ bool mask_equals(const struct cpu_mask *a, const struct cpu_mask *b)
 {
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
+
+bool masks_meet(const struct cpu_mask *a, const struct cpu_mask *b)
+{
+	for (size_t i = 0; i < COUNT_OF(a->words); i++)
+		if (a->words[i] & b->words[i])
+			return true;
+	return false;
+}
+
+struct cpu_mask mask_from_list(const char *list)
+{
+	struct cpu_mask mask = { 0 };
+	uint64_t cpu;
+
+	for (; scan_decimal(&list, &cpu); list += *list == ',') {
+		uint64_t last = cpu;
+
+		if (*list == '-' && (++list, !scan_decimal(&list, &last)))
+			break;
+		for (; cpu <= last && cpu < MASK_CPUS; cpu++)
+			mask.words[cpu / 64] |= (uint64_t)1 << cpu % 64;
+	}
+	return mask;
+}
+
+static bool mask_has(const struct cpu_mask *mask, unsigned cpu)
+{
+	return cpu < MASK_CPUS && mask->words[cpu / 64] >> cpu % 64 & 1;
+}
+
+void text_add_mask(struct text *text, const struct cpu_mask *mask)
+{
+	size_t start = text->length;
+
+	for (unsigned cpu = 0; cpu < MASK_CPUS; cpu++) {
+		unsigned first = cpu;
+
+		if (!mask_has(mask, cpu))
+			continue;
+		while (mask_has(mask, cpu + 1))
+			cpu++;
+		text_addf(text, "%s%u", text->length > start ? "," : "", first);
+		if (cpu > first)
+			text_addf(text, "-%u", cpu);
+	}
+}

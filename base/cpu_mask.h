@@ -1,7 +1,7 @@
 /* Sets of CPUs, laid out as the kernel's affinity masks are. */
 #pragma once
 
-#include "base/util.h"
+#include "base/text.h"
 
 #define MASK_CPUS 1024U
 
@@ -22,4 +22,10 @@ struct cpu_mask mask_of_first(unsigned count); /* CPUs 0 to count - 1 */
 struct cpu_mask mask_lowest(const struct cpu_mask *mask, unsigned count);
 
 unsigned mask_count(const struct cpu_mask *mask);
+bool masks_meet(const struct cpu_mask *a, const struct cpu_mask *b);
+
+/* The kernel's form, as in 0-3,8. CPUs that a mask cannot hold are left out. */
+struct cpu_mask mask_from_list(const char *list);
+void text_add_mask(struct text *text, const struct cpu_mask *mask);
+
 bool mask_equals(const struct cpu_mask *a, const struct cpu_mask *b);

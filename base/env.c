@@ -30,6 +30,14 @@ const char *env_get(const char *name)
 	return NULL;
 }
 
+bool env_is_set(const char *name)
+{
+	for (char **entry = environ; entry && *entry; entry++)
+		if (value_in(*entry, name))
+			return true;
+	return false;
+}
+
 bool env_get_number(const char *name, uint64_t *value)
 {
 	const char *string = env_get(name);

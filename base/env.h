@@ -12,6 +12,9 @@ bool env_is_ready(void);
 /* An empty variable counts as unset. */
 const char *env_get(const char *name);
 
+/* True for an empty one too. */
+bool env_is_set(const char *name);
+
 /* True if the variable holds a decimal number and nothing else. */
 bool env_get_number(const char *name, uint64_t *value);
 

@@ -45,6 +45,8 @@ struct options {
 	struct choice shm; /* enum shm_mode */
 	const char *shm_dir;
 	struct choice memlock; /* enum feature_mode */
+	struct choice cuda;    /* enum feature_mode */
+	uint64_t stage;
 	bool observe;
 	bool quiet;
 	bool disable;

@@ -27,7 +27,7 @@ static void write_site(struct record_site *site, const char *text)
 	site->is_written = true;
 }
 
-/* Kinds that name files draw on two allowances between them, not on one each. */
+/* Kinds that name the same things draw on one allowance between them. */
 static enum event_kind allowance_of(enum event_kind kind)
 {
 	switch (kind) {
@@ -36,6 +36,9 @@ static enum event_kind allowance_of(enum event_kind kind)
 	case EVENT_PREFETCHED:
 	case EVENT_WRITE_FLUSHED:
 		return EVENT_READ_IO_URING;
+	case EVENT_DOWNLOAD:
+	case EVENT_COPY_TIMES:
+		return EVENT_UPLOAD;
 	default:
 		return kind;
 	}

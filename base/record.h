@@ -63,6 +63,42 @@ enum event_kind {
 	EVENT_SHM_FILLED = 30,	    /* peak: whether the job's own files did it */
 	EVENT_SHM_STALE = 31,	    /* site: the file; peak: bytes */
 	EVENT_SHM_STALE_TOTAL = 32, /* peak: bytes, files, the mount */
+
+	/* These have CAUSE_COPIES. A site is a copy's; its peak is whether that is Python's. */
+	EVENT_PAGEABLE = 39,   /* a rank makes such copies; their sites have no rank */
+	EVENT_UPLOAD = 40,     /* site; sum: bytes, ns blocked on an idle stream */
+	EVENT_DOWNLOAD = 41,   /* the same */
+	EVENT_COPY_TIMES = 42, /* site; sum: ns on a busy stream, ns blocked in copies that recur */
+	EVENT_RECURRING = 43,  /* a rank's copies that recur; sum: ns; peak: time of the last */
+	EVENT_STAGED = 44,     /* sum: bytes, ns; peak: the pool's bytes, 1 + its NUMA node */
+	EVENT_NOT_STAGED = 45, /* peak: enum stage_obstacle, the driver's error */
+
+	EVENT_CUDA_UNSEEN = 46, /* peak: enum cuda_unseen */
+	EVENT_COPY_SEEN = 47,	/* at least one passed through us */
+	/* These have a cause. */
+	EVENT_CUDA_FAILED = 48, /* peak: cuInit's result, enum gpu_claim */
+	EVENT_NUMA_REMOTE = 49, /* site: the GPU's bus id; sum: bytes; peak: its NUMA node */
+};
+
+enum stage_obstacle {
+	STAGE_TOO_SMALL = 1,
+	STAGE_NO_MEMORY = 2,
+	STAGE_DRIVER_REFUSED = 3,
+	STAGE_NO_GAIN = 4,
+	STAGE_SLOWER = 5,
+	STAGE_OBSERVING = 6,
+};
+
+enum cuda_unseen {
+	UNSEEN_COPY_FUNCTION = 1,
+	UNSEEN_DRIVER = 2,
+};
+
+/* What says that a job was meant to have a GPU. */
+enum gpu_claim {
+	GPU_NOT_CLAIMED = 0,
+	GPU_IN_VIEW = 1,
+	GPU_ASSIGNED = 2,
 };
 
 /* Why a segment was not rescued. Of several, the report gives the last. */
@@ -116,19 +152,40 @@ enum cause {
 
 	CAUSE_SHM = 48, /* all of /dev/shm, whose findings rest on each other's events */
 
+	CAUSE_COPIES = 64,
+	CAUSE_NUMA_REMOTE = 65,
+
+	CAUSE_GPU_HIDDEN = 66,
+	CAUSE_GPU_NO_DRIVER = 67,
+	CAUSE_GPU_NO_NODES = 68,
+	CAUSE_GPU_FORBIDDEN = 69,
+	CAUSE_GPU_NOT_READY = 70,
+	CAUSE_GPU_BAD_SETTING = 71,
+	CAUSE_GPU_UNEXPLAINED = 72,
+
+	CAUSE_DRIVER_COMPAT = 80,
+	CAUSE_DRIVER_VERSION = 81,
+	CAUSE_DRIVER_STUB = 82,
+
 	CAUSES = 128, /* that a key has room for */
 };
 
 enum detail {
-	DETAIL_CALLER = 0,    /* the calling library */
-	DETAIL_FRAME = 1,     /* the first frame that is the user's */
-	DETAIL_STACK = 2,     /* innermost first */
-	DETAIL_SETTING = 3,   /* NAME=VALUE */
-	DETAIL_FILE = 4,      /* a device node or a plugin */
-	DETAIL_PORT = 5,      /* DEVICE:PORT STATE */
-	DETAIL_ADDRESS = 6,   /* that peers are told */
-	DETAIL_INTERFACE = 7, /* that has it */
-	DETAIL_CANDIDATE = 8, /* an interface that would be better */
+	DETAIL_CALLER = 0,     /* the calling library */
+	DETAIL_FRAME = 1,      /* the first frame that is the user's */
+	DETAIL_STACK = 2,      /* innermost first */
+	DETAIL_SETTING = 3,    /* NAME=VALUE */
+	DETAIL_FILE = 4,       /* a device node or a plugin */
+	DETAIL_PORT = 5,       /* DEVICE:PORT STATE */
+	DETAIL_ADDRESS = 6,    /* that peers are told */
+	DETAIL_INTERFACE = 7,  /* that has it */
+	DETAIL_CANDIDATE = 8,  /* an interface that would be better */
+	DETAIL_PYTHON = 9,     /* PATH:LINE */
+	DETAIL_READ_SITE = 10, /* the same, of a direct read */
+	DETAIL_LIBRARY_VERSION = 11,
+	DETAIL_KERNEL_VERSION = 12,
+	DETAIL_CPUS = 13,      /* that a thread is confined to */
+	DETAIL_NEAR_CPUS = 14, /* of its GPU's node */
 	DETAILS,
 };
 

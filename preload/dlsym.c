@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "preload/bind.h"
+#include "preload/cuda.h"
 #include "preload/verbs.h"
 
 #define PLUGIN_PREFIX "ncclNetPlugin_v"
@@ -70,12 +71,32 @@ static void *route_verb(void *handle, enum verb verb, const char *version)
 	return NULL;
 }
 
+static void *substitute_cuda(void *handle, const char *name)
+{
+	cuda_function *real = look_up(handle, name, NULL);
+	int saved_errno = errno;
+
+	if (real)
+		real = cuda_stand_in(cuda_entry_named(name), real);
+	errno = saved_errno;
+	return real;
+}
+
+static void *route_cuda(void *handle, const char *name, const char *version)
+{
+	bool is_watched = !version && handle != RTLD_NEXT &&
+			  cuda_entry_named(name) < CUDA_ENTRIES && cuda_is_watched();
+
+	return is_watched && look_up(handle, name, NULL) ? (void *)substitute_cuda : NULL;
+}
+
 __attribute__((cold, noinline)) static void *route_watched(void *handle, const char *name,
 							   const char *version)
 {
 	int saved_errno = errno;
 	enum verb verb = verb_named(name);
-	void *target = verb < VERBS ? route_verb(handle, verb, version) : NULL;
+	void *target = verb < VERBS ? route_verb(handle, verb, version)
+				    : route_cuda(handle, name, version);
 
 	if (after_prefix(name, PLUGIN_PREFIX) && handle != RTLD_NEXT) {
 		const void *plugin = look_up(handle, name, version);
@@ -90,6 +111,8 @@ __attribute__((cold, noinline)) static void *route_watched(void *handle, const c
 static inline bool may_be_watched(const char *name)
 {
 	switch (name[0]) {
+	case 'c':
+		return name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
 	case 'i':
 		return name[1] == 'b' && name[2] == 'v';
 	case 'm':

@@ -8,6 +8,7 @@
 
 #include "preload/bind.h"
 #include "rewrite/cpu/cpu.h"
+#include "rewrite/cuda/cuda.h"
 #include "rewrite/shm/shm.h"
 
 #define TAKES_MODE(flags) (((flags) & O_CREAT) || ((flags) & O_TMPFILE) == O_TMPFILE)
@@ -17,6 +18,8 @@ static inline int opened(int fd, const char *path, int flags, mode_t mode, const
 {
 	if (fd >= 0 && cpu_is_present_list(path))
 		cpu_replace_present_list(fd, flags, caller);
+	else if (fd >= 0 && cuda_is_its_node(path))
+		cuda_opened_its_node();
 	else if ((fd >= 0 || errno == ELOOP || errno == EEXIST) && shm_has_path(path))
 		return shm_opened(fd, path + sizeof(SHM_FOLDER), flags, mode);
 	return fd;

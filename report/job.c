@@ -208,7 +208,9 @@ struct job job_merge(const struct run *runs, size_t count)
 	job.checks[2] = judge_check(&job, "memlock", false);
 	job.checks[3] = judge_check(&job, "network", false);
 	job.checks[4] = judge_check(&job, "bootstrap", false);
-	job.checks[5] = judge_check(&job, "shm", false);
+	job.checks[5] = judge_check(&job, "gpu", false);
+	job.checks[6] = judge_check(&job, "copies", false);
+	job.checks[7] = judge_check(&job, "shm", false);
 	job.shm = shm_use_of(runs, count);
 	return job;
 }

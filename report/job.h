@@ -40,7 +40,7 @@ struct job {
 	struct rank_list ranks;
 	struct job_finding *findings; /* worst first */
 	size_t finding_count;
-	struct check checks[6];
+	struct check checks[8];
 	struct shm_use {
 		uint64_t segments;
 		uint64_t peak_bytes; /* on the node that needed most */

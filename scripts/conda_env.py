@@ -4,6 +4,7 @@ usage: conda_env.py PACKAGE_CACHE PREFIX [--no-deps] SPEC...
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -20,3 +21,5 @@ async def make(package_cache: Path, prefix: Path, words: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(make(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))
+    # rattler's threads can crash the interpreter while it shuts down.
+    os._exit(0)

@@ -37,7 +37,7 @@ def test_json_has_the_documented_shape(box):
         "nodes": [{"host": host, "ranks": [5]}],
         "checks": [
             {"id": name, "status": "ok"}
-            for name in ("cpu", "reads", "memlock", "network", "bootstrap", "shm")
+            for name in ("cpu", "reads", "memlock", "network", "bootstrap", "gpu", "copies", "shm")
         ],
         "findings": [
             {

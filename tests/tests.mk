@@ -13,7 +13,7 @@ IN_GUEST = --timeout 1500 -- env DUNNAGE_BUILD=$(DUNNAGE_BUILD) DUNNAGE_CACHE=$(
 # More than 64 possible CPUs, so that the kernel refuses a mask of one word.
 WITH_MANY_CPUS = tests/guest.sh --cpus 32 --possible 128 --mem 3G $(IN_GUEST)
 WITH_A_DISK = tests/guest.sh --cpus 2 --mem 2G --disk 2G $(IN_GUEST)
-WITH_RDMA = tests/guest.sh --rxe $(IN_GUEST)
+WITH_RDMA = tests/guest.sh --rxe --numa 2 $(IN_GUEST)
 JOBS := $(shell nproc)
 
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
@@ -39,10 +39,11 @@ $(BUILD)/probes/openmp_gnu $(BUILD)/probes/openmp_llvm: tests/guest/openmp.c tes
 	@mkdir -p $(@D)
 	$(if $(findstring gnu,$(@F)),gcc,clang) $(LANGUAGE) -fopenmp -o $@ $<
 
-include tests/verbs/verbs.mk
+include tests/verbs/verbs.mk tests/cuda/cuda.mk
 
 .PHONY: test-programs guest-programs rdma-programs
-test-programs: all $(UNITS) $(PROBES) $(BENCHES) $(VERBS_PROGRAMS)
+test-programs: all $(UNITS) $(PROBES) $(BENCHES) $(VERBS_PROGRAMS) $(CUDA_CLIENTS) \
+	$(C)/libcosts.so
 rdma-programs: all $(RDMA_PROGRAMS)
 guest-programs: $(BUILD)/probes/openmp_gnu $(BUILD)/probes/openmp_llvm
 
@@ -65,7 +66,7 @@ test:
 	$(PYTEST) tests/test_*.py
 
 test-real:
-	$(call prepare,test demo real torch guest rdma,test-programs guest-programs rdma-programs)
+	$(call prepare,test demo real torch guest rdma cuda,test-programs guest-programs rdma-programs)
 	$(PYTEST) tests/real
 	@$(MAKE) --no-print-directory -j2 --output-sync test-in-guest test-in-guest-with-disk \
 		test-in-guest-with-rdma

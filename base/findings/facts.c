@@ -144,6 +144,7 @@ static void add_event(struct facts *facts, const struct record *record,
 	default:
 		network_facts_add(&facts->network, event, site);
 		shm_facts_add(&facts->shm, event, site);
+		gpu_facts_add(&facts->gpu, &record->header, event, site);
 	}
 }
 

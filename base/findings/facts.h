@@ -1,6 +1,7 @@
 /* What the records of a job say, summed up for the rules. */
 #pragma once
 
+#include "base/findings/gpu_facts.h"
 #include "base/findings/network_facts.h"
 #include "base/findings/shm_facts.h"
 #include "base/options.h"
@@ -86,6 +87,7 @@ struct facts {
 	struct details details[DETAILS];
 	struct network_facts network;
 	struct shm_facts shm;
+	struct gpu_facts gpu;
 	struct cpu_facts cpu;
 	struct file_facts files;
 	struct unseen_facts unseen;

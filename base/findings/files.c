@@ -46,6 +46,7 @@ static bool judge_direct(const struct facts *facts, struct finding *finding)
 
 	text_add(&summary, " by O_DIRECT");
 	add_whole(finding, "count", direct->count);
+	set_python_site(finding, facts->details[DETAIL_READ_SITE].first);
 	if (direct->was_changed) {
 		const char *engine = !files->used_pread	     ? "io_uring"
 				     : !files->used_io_uring ? "pread"

@@ -11,7 +11,9 @@ const struct rule *const rules[RULE_COUNT] = {
 	&unseen_throttling_rule, &unseen_user_rule,    &rdma_memlock_rule,
 	&rdma_register_rule,	 &tcp_fallback_rule,   &bootstrap_interface_rule,
 	&rdma_used_rule,	 &unseen_plugin_rule,  &shm_small_rule,
-	&shm_stale_rule,	 &shm_rescued_rule,
+	&shm_stale_rule,	 &shm_rescued_rule,    &gpu_missing_rule,
+	&gpu_driver_rule,	 &pageable_copy_rule,  &copy_staged_rule,
+	&not_staged_rule,	 &numa_remote_rule,    &unseen_cuda_rule,
 };
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding)
@@ -62,11 +64,19 @@ void set_fix(struct finding *finding, unsigned where, const char *fix)
 	copy_string(finding->fixes[where], sizeof(finding->fixes[where]), fix ? fix : "");
 }
 
+void set_python_site(struct finding *finding, const char *path_and_line)
+{
+	if (path_and_line)
+		finding->site = base_name(path_and_line);
+	add_name(finding, "source", path_and_line);
+}
+
 void add_call_site(struct finding *finding, const struct facts *facts)
 {
 	const char *frame = facts->details[DETAIL_FRAME].first;
 
 	finding->site = frame ? frame : facts->details[DETAIL_CALLER].first;
+	set_python_site(finding, facts->details[DETAIL_PYTHON].first);
 	add_name(finding, "stack", facts->details[DETAIL_STACK].first);
 }
 

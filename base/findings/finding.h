@@ -46,7 +46,7 @@ struct finding {
 	char summary[384];
 	const char *site; /* or NULL */
 	char fixes[FIXES][192];
-	struct evidence evidence[12];
+	struct evidence evidence[16];
 	size_t evidence_count;
 };
 
@@ -68,8 +68,10 @@ extern const struct rule unseen_throttling_rule, unseen_user_rule;
 extern const struct rule rdma_memlock_rule, rdma_register_rule, rdma_used_rule;
 extern const struct rule tcp_fallback_rule, bootstrap_interface_rule, unseen_plugin_rule;
 extern const struct rule shm_small_rule, shm_rescued_rule, shm_stale_rule;
+extern const struct rule pageable_copy_rule, copy_staged_rule, not_staged_rule;
+extern const struct rule gpu_missing_rule, gpu_driver_rule, numa_remote_rule, unseen_cuda_rule;
 
-#define RULE_COUNT 23
+#define RULE_COUNT 30
 extern const struct rule *const rules[RULE_COUNT];
 
 bool rule_applies(const struct rule *rule, const struct facts *facts, struct finding *finding);
@@ -80,6 +82,9 @@ void add_name(struct finding *finding, const char *key, const char *name);
 void add_names(struct finding *finding, const char *key, const struct names *names);
 void add_numbers(struct finding *finding, const char *key, const struct numbers *numbers);
 void set_fix(struct finding *finding, unsigned where, const char *fix);
+
+/* Passes over NULL. */
+void set_python_site(struct finding *finding, const char *path_and_line);
 
 /* Sets the site of the first occurrence, and adds its stack. */
 void add_call_site(struct finding *finding, const struct facts *facts);

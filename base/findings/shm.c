@@ -127,6 +127,7 @@ static bool judge_small(const struct facts *facts, struct finding *finding)
 		add_whole(finding, "bytes", shm->short_bytes);
 	}
 	add_names(finding, "clients", &shm->short_clients);
+	set_python_site(finding, facts->details[DETAIL_PYTHON].first);
 	add_name(finding, "file", facts->details[DETAIL_FILE].first);
 	set_size_fixes(finding, shm);
 	set_fix(finding, FIX_CODE, obstacle->fix);

@@ -120,6 +120,21 @@ static bool judge_plugin(const struct facts *facts, struct finding *finding)
 	return true;
 }
 
+static bool judge_cuda(const struct facts *facts, struct finding *finding)
+{
+	if (!facts->gpu.unseen || facts->kinds & KIND(EVENT_COPY_SEEN))
+		return false;
+
+	struct text summary = begin(finding, "cuda");
+
+	text_add(&summary,
+		 facts->gpu.unseen == UNSEEN_DRIVER
+			 ? "CUDA ran, but its calls did not pass through dunnage"
+			 : "CUDA ran, but the driver gave it copy functions that are unknown");
+	return true;
+}
+
+const struct rule unseen_cuda_rule = { "unseen", "copies", KIND(EVENT_CUDA_UNSEEN), judge_cuda };
 const struct rule unseen_plugin_rule = { "unseen", "network", KIND(EVENT_NET_PLUGIN),
 					 judge_plugin };
 const struct rule unseen_quota_rule = { "unseen", "cpu", KIND(EVENT_QUOTA_UNSEEN), judge_quota };

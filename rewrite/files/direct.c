@@ -3,6 +3,7 @@
 
 #include <sys/prctl.h>
 
+#include "base/alarm.h"
 #include "base/lines.h"
 #include "base/recorder.h"
 #include "base/sys.h"
@@ -28,6 +29,16 @@ static enum io_uring_block cause_of_block(int error)
 }
 
 /* A shortage, such as ENOMEM, may pass. A refusal will not. */
+static void note_site_once(void)
+{
+	static _Atomic bool is_noted;
+	int saved_errno = errno;
+
+	if (job_record() && !atomic_exchange(&is_noted, true))
+		alarm_python_site(CAUSE_NONE, DETAIL_READ_SITE);
+	errno = saved_errno;
+}
+
 static void note_ring_error(int error)
 {
 	if ((error == EPERM || error == ENOSYS || error == EACCES) &&
@@ -101,6 +112,7 @@ struct outcome direct_read(const struct options *options, const struct request *
 	int ring_error = read_with(by_io_uring, &attempt);
 
 	note_ring_error(ring_error);
+	note_site_once();
 	if (ring_error && !destination->filled)
 		read_with(false, &attempt);
 	bounce_release(&attempt.bounce);

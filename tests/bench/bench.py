@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import copies
 import costs
 import device
 import limits
@@ -22,7 +23,8 @@ from harness import BUILD, Box
 from quota import NoQuota
 
 IN_GUEST = limits.SECTIONS + rdma.SECTIONS
-ALL = costs.SECTIONS + loads.SECTIONS + device.SECTIONS + segments.SECTIONS + IN_GUEST
+ALL = costs.SECTIONS + loads.SECTIONS + device.SECTIONS + segments.SECTIONS
+ALL += copies.SECTIONS + IN_GUEST
 SECTIONS = {section.__name__: section for section in ALL}
 IS_GUEST = platform.node() == "guest"
 

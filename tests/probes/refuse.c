@@ -19,6 +19,7 @@ static const struct {
 	CALL(io_uring_setup), CALL(io_uring_enter), CALL(close_range),	    CALL(madvise),
 	CALL(memfd_create),   CALL(mincore),	    CALL(process_vm_readv), CALL(clone),
 	CALL(fallocate),      CALL(statx),	    CALL(inotify_init1),    CALL(renameat2),
+	CALL(mbind),
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,57 @@
+/* What the records say about CUDA. */
+#pragma once
+
+#include "base/findings/names.h"
+#include "base/record.h"
+
+/* Pageable copies. */
+struct copies {
+	const char *site; /* NULL for the sum, and for those that the record had no name for */
+	bool is_python;
+	uint64_t count;
+	uint64_t uploaded_bytes;
+	uint64_t downloaded_bytes;
+	uint64_t blocked_ns;
+	uint64_t recurring_ns; /* of that */
+	uint64_t waited_ns;    /* apart from that: the stream was busy */
+};
+
+/* One rank's copies to or from places on the GPU that their sites have used before. */
+struct recurrence {
+	uint64_t count;
+	uint64_t blocked_ns;
+	uint64_t span_ns;
+	uint64_t job_ns;
+};
+
+struct gpu_facts {
+	struct copies all;
+	struct copies sites[SITES_PER_KIND + 1];
+	size_t site_count;
+	struct recurrence worst; /* by copies_are_steady, and then by time blocked */
+
+	uint64_t staged_count;
+	uint64_t staged_bytes;
+	uint64_t staged_ns;
+	uint64_t pool_bytes;
+	uint64_t pool_node; /* 1 + its number, or 0 */
+	uint64_t stage_obstacle;
+	uint64_t stage_error;
+
+	uint64_t unseen; /* enum cuda_unseen */
+
+	uint64_t failures;
+	uint64_t result;
+	uint64_t claim; /* enum gpu_claim */
+	bool job_failed_soon;
+
+	struct names remote_gpus;
+	uint64_t remote_bytes;
+	uint64_t remote_node;
+};
+
+bool copies_are_steady(const struct recurrence *recurrence);
+
+/* Passes over the kinds that are not its own. */
+void gpu_facts_add(struct gpu_facts *gpu, const struct record_header *header,
+		   const struct record_event *event, const char *site);

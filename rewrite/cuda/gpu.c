@@ -1,0 +1,121 @@
+/* What does not change about a GPU. */
+#include "rewrite/cuda/gpu.h"
+
+#include <errno.h>
+
+#include "base/alarm.h"
+#include "base/lines.h"
+#include "rewrite/cuda/driver.h"
+
+#define DEVICE_INTEGRATED 18
+#define DEVICE_USES_HOST_PAGE_TABLES 100
+#define LOOK_EVERY (256 * MIB)
+
+enum state {
+	UNREAD,
+	READING,
+	READY,
+};
+
+static bool has_attribute(int ordinal, int which)
+{
+	int value = 0;
+
+	return driver.device_attribute(&value, which, ordinal) == CUDA_SUCCESS && value;
+}
+
+static void find_node(struct gpu *gpu)
+{
+	char buffer[96];
+	struct text path = TEXT_ON(buffer);
+	char value[256];
+	uint64_t node;
+
+	for (char *at = gpu->bus_id; *at; at++)
+		if (*at >= 'A' && *at <= 'F')
+			*at += 'a' - 'A';
+	text_addf(&path, "/sys/bus/pci/devices/%s/numa_node", gpu->bus_id);
+	if (read_value(path.data, value, sizeof(value)) <= 0 || !parse_decimal(value, &node) ||
+	    node >= MASK_CPUS)
+		return;
+	gpu->node = (int)node;
+	text_truncate(&path, 0);
+	text_addf(&path, "/sys/devices/system/node/node%lu/cpulist", node);
+	read_value(path.data, value, sizeof(value));
+	gpu->near_cpus = mask_from_list(value);
+}
+
+const struct gpu *gpu_numbered(int ordinal)
+{
+	static struct gpu gpus[64];
+	static _Atomic enum state states[COUNT_OF(gpus)];
+	enum state unread = UNREAD;
+
+	if (ordinal < 0 || ordinal >= (int)COUNT_OF(gpus))
+		return NULL;
+
+	struct gpu *gpu = &gpus[ordinal];
+
+	if (states[ordinal] == UNREAD &&
+	    atomic_compare_exchange_strong(&states[ordinal], &unread, READING)) {
+		*gpu = (struct gpu){ ordinal, .node = -1 };
+		gpu->reads_pageable = has_attribute(ordinal, DEVICE_INTEGRATED) ||
+				      has_attribute(ordinal, DEVICE_USES_HOST_PAGE_TABLES);
+		if (driver.device_bus_id(gpu->bus_id, sizeof(gpu->bus_id) - 1, ordinal) == 0)
+			find_node(gpu);
+		states[ordinal] = READY;
+	}
+	return states[ordinal] == READY ? gpu : NULL;
+}
+
+const struct gpu *current_gpu(void)
+{
+	int ordinal = -1;
+
+	return driver.current_device(&ordinal) == CUDA_SUCCESS ? gpu_numbered(ordinal) : NULL;
+}
+
+static void note_mask(enum detail detail, const struct cpu_mask *mask)
+{
+	char buffer[96];
+	struct text list = TEXT_ON(buffer);
+
+	text_add_mask(&list, mask);
+	alarm_detail(CAUSE_NUMA_REMOTE, detail, list.data);
+}
+
+__attribute__((cold, noinline)) static void look_at_placement(uint64_t bytes, const void *caller)
+{
+	int saved_errno = errno;
+	const struct gpu *gpu = current_gpu();
+	struct cpu_mask allowed;
+
+	if (gpu && mask_count(&gpu->near_cpus) && mask_of_this_thread(&allowed) &&
+	    !masks_meet(&allowed, &gpu->near_cpus)) {
+		if (!alarm_was_raised(CAUSE_NUMA_REMOTE)) {
+			note_mask(DETAIL_CPUS, &allowed);
+			note_mask(DETAIL_NEAR_CPUS, &gpu->near_cpus);
+		}
+		alarm_raise(&(struct event){ EVENT_NUMA_REMOTE,
+					     gpu->bus_id,
+					     { bytes },
+					     { (uint64_t)gpu->node },
+					     CAUSE_NUMA_REMOTE },
+			    caller);
+	}
+	errno = saved_errno;
+}
+
+void watch_placement(uint64_t bytes, const void *caller)
+{
+	/* 1 + what it has copied since the last look; 0 before the first. */
+	static THREAD_LOCAL uint32_t unlooked;
+	uint64_t since = bytes + (unlooked ? unlooked - 1 : 0);
+
+	if (unlooked && since < LOOK_EVERY) {
+		unlooked = (uint32_t)since + 1;
+		return;
+	}
+	unlooked = 1;
+	look_at_placement(since, caller);
+}

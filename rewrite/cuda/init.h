@@ -1,0 +1,6 @@
+/* Why cuInit failed. */
+#pragma once
+
+#include "rewrite/cuda/cuda.h"
+
+void note_failed_init(const struct cuda_call *call, int result);

@@ -1,0 +1,23 @@
+"""The check that a Python's copies are put down to the right lines."""
+
+from harness import ROOT
+
+
+def copy_from(box, python):
+    """Returns the lines that the job says it copied at, and the finding."""
+    (box.folder / "torch").mkdir(exist_ok=True)
+    box.write("torch/__init__.py", "def to(function, *words):\n    assert function(*words) == 0\n")
+    env = {"LD_LIBRARY_PATH": box.probes / "cuda", "PYTHONPATH": box.folder}
+    lines = box.dunnage(python, ROOT / "tests/jobs/copies.py", env=env).stdout.split()
+    return lines, box.report().finding("pageable-copy")
+
+
+def check_sites(box, python):
+    lines, finding = copy_from(box, python)
+    evidence = finding["evidence"]
+    expected = {f"copies.py:{line}": lines.count(line) for line in lines[:-1]}
+    expected["日本.py:70301"] = 1
+    assert dict(zip(evidence["sites"], evidence["site_counts"], strict=True)) == expected
+    assert finding["site"] == evidence["sites"][0] == max(expected, key=expected.get)
+    assert evidence["source"] == f"{ROOT}/tests/jobs/{finding['site']}"
+    assert "pin_memory=True" in finding["fixes"]["code"]

@@ -1,0 +1,202 @@
+"""Pageable copies and a failing cuInit, against the fake driver."""
+
+import shutil
+
+import pytest
+from cuda_sites import check_sites
+from harness import MIB, PYTHON, ROOT
+from network import said
+from shm import Mount
+
+
+@pytest.fixture
+def scenes(box):
+    return box.probes / "cuda/scenes"
+
+
+@pytest.mark.parametrize("route", ["dlsym", "dlsym_ptsz", "resolver", "resolver_ptsz"])
+def test_whole_family_is_seen_with_its_stream(box, route):
+    box.dunnage(box.probes / "cuda/routes", route, env={"FAKE_PAGEABLE_US": 200})
+    evidence = box.report().evidence("pageable-copy")
+    assert (evidence["count"], evidence["bytes"], evidence["direction"]) == (11, 11 * MIB, "both")
+    assert evidence["seconds"] == 0 < evidence["waited_seconds"]
+    assert set(evidence["site_microseconds"]) == {0}
+
+
+def test_unknown_functions_pass_through_and_are_reported_as_unseen(box):
+    source = """
+        #include "tests/cuda/client.h"
+        int main(void) {
+            linear_copy *copy;
+            start_cuda(0);
+            cuGetProcAddress_v2("cuMemcpyAsync", (void **)&copy, 13000, 0, NULL);
+            return copy(on_gpu(MIB), on_host(MIB, 1), MIB, NULL);
+        }
+    """
+    flags = ["-D_GNU_SOURCE", f"-I{ROOT}", box.probes / "cuda/libcuda.so.1"]
+    env = {"LD_LIBRARY_PATH": box.probes / "cuda"}
+    program = box.compile(source, *flags)
+    box.dunnage(program, env=env)
+    assert box.report().ids == ["pageable-copy"]
+    box.dunnage(program, env={**env, "FAKE_UNKNOWN": 1})
+    assert box.report().finding("unseen")["cause"] == "cuda"
+
+
+def test_cuda_that_starts_past_us_is_unseen(box, scenes):
+    under = box.in_own_mounts("mount -t tmpfs none /dev; touch /dev/nvidia-uvm")
+    box.dunnage(scenes, "start", under=under)
+    assert box.report().ids == []
+    box.dunnage("--cuda", "off", scenes, "start", "upload", under=under)
+    assert box.report().ids == ["unseen"] and box.report().check("copies") == "unseen"
+
+
+def test_pinned_managed_and_one_sided_copies_are_no_finding(box, scenes):
+    box.dunnage(scenes, "start", "not_pageable")
+    assert box.report().ids == []
+
+
+def test_only_a_steady_cost_raises_the_alarm(box, scenes):
+    """All at once, since each takes seconds. Nearly all of that is sleep."""
+    cases = {
+        "train": ("train", {}),
+        "integrated": ("train", {"FAKE_ATTRIBUTE": 18}),
+        "weights": ("load_weights", {}),
+        "waiting": ("wait_for_kernels", {}),
+    }
+    slow_bus = {"FAKE_PAGEABLE_US": 2000}
+    alone = box.start(scenes, "start", "train", env={**slow_bus, "LD_PRELOAD": box.library})
+    jobs = {
+        name: box.start(box.command, "--dir", name, scenes, "start", scene, env={**slow_bus, **env})
+        for name, (scene, env) in cases.items()
+    }
+    for name, job in jobs.items():
+        summary = job.communicate()[1]
+        finding = box.report(name).finding("pageable-copy")
+        assert finding["severity"] == ("slow" if name == "train" else "note"), name
+        assert ("SLOW   pageable-copy" in summary) == (name == "train")
+    finding = box.report("train").finding("pageable-copy")
+    assert (
+        finding["site"].startswith("train (scenes+0x")
+        and "cudaHostAlloc" in finding["fixes"]["code"]
+    )
+    assert finding["evidence"]["bytes"] == finding["evidence"]["count"] * 8 * MIB
+    waiting = box.report("waiting").evidence("pageable-copy")
+    assert waiting["seconds"] == 0 < waiting["waited_seconds"]
+    [line] = alone.communicate()[1].splitlines()
+    assert line.startswith("dunnage: pageable-copy (slow): ") and "cudaHostAlloc" in line
+
+
+def test_python_line_is_the_users(box):
+    check_sites(box, PYTHON)
+
+
+def test_other_findings_have_the_python_line_too(box, data):
+    script = box.write(
+        "job.py",
+        f"""import ctypes, os
+ctypes.CDLL("libcuda.so.1").cuInit(0)
+open("{data}", "rb", buffering=0).read()
+os.ftruncate(os.open("/dev/shm/ring", os.O_RDWR | os.O_CREAT), 100 << 20)
+""",
+    )
+    env = {"LD_LIBRARY_PATH": box.probes / "cuda", "FAKE_INIT": 100}
+    box.dunnage("--reads", "direct", PYTHON, script, env=env, under=Mount(box).enter)
+    sites = {each["id"]: each.get("site") for each in box.report()["findings"]}
+    expected = {"gpu-missing": "job.py:2", "read-direct": "job.py:3", "shm-small": "job.py:4"}
+    assert sites.items() >= expected.items()
+
+
+def test_interpreter_that_only_looks_like_cpython_gives_the_native_frame(box, scenes):
+    source = """
+        unsigned long Py_Version = 0x030c00f0, PyCode_Type, PyUnicode_Type, PyBytes_Type;
+        static unsigned long state[64] = { [7] = 0x7eadbeef000, [9] = 1 };
+        void *PyGILState_GetThisThreadState(void) { return state; }
+        int Py_IsInitialized(void) { return 1; }
+    """
+    impostor = box.compile(source, "-shared", "-fPIC")
+    box.dunnage(scenes, "start", "upload", env={"LD_PRELOAD": impostor})
+    assert box.report().finding("pageable-copy")["site"].startswith("scenes+0x")
+
+
+def test_with_no_driver_lookups_fail_and_a_weak_caller_is_refused(box):
+    source = """
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        extern int cuInit(int) __attribute__((weak));
+        int main(void) {
+            return dlsym(RTLD_DEFAULT, "cuInit") || !dlerror() || dlsym(RTLD_NEXT, "cuInit")
+                || dlsym(dlopen(0, RTLD_NOW), "cuMemcpyAsync") || (cuInit && cuInit(0) != 100);
+        }
+    """
+    box.dunnage(box.compile(source))
+    assert box.report().ids == []
+
+
+class TestFailingInit:
+    KERNEL = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.54.15  Tue Mar  5 22:23:56 2024"
+    DRIVER = f"mount -t tmpfs none /proc/driver; mkdir /proc/driver/nvidia; echo '{KERNEL}' >/proc/driver/nvidia/version\n"
+    NODES = "touch /dev/nvidiactl /dev/nvidia-uvm /dev/nvidia3\n"
+
+    def run(self, box, scenes, script, result, *more, env=(), status=0):
+        under = box.in_own_mounts(f"mount -t tmpfs none /dev\n{script}")
+        under += ["setpriv", "--bounding-set", "-dac_override"]
+        env = {"FAKE_INIT": result, **dict(env)}
+        ran = box.dunnage(scenes, "init", "init", *more, under=under, env=env, status=status)
+        assert ran.stdout == f"{result}\n" * 2
+        [finding] = box.report()["findings"]
+        return finding, ran
+
+    @pytest.mark.parametrize(
+        "script, result, env, cause",
+        [
+            ("", 100, {}, "no-driver"),
+            (DRIVER, 100, {}, "no-device-nodes"),
+            (DRIVER + NODES + "rm /dev/nvidia-uvm", 999, {}, "no-device-nodes"),
+            (DRIVER + NODES + "chmod 0 /dev/nvidia3", 100, {}, "no-permission"),
+            (DRIVER + NODES, 802, {}, "not-ready"),
+            (DRIVER + NODES, 100, {"CUDA_VISIBLE_DEVICES": 3}, "bad-setting"),
+            (DRIVER + NODES, 999, {}, "unexplained"),
+        ],
+        ids=lambda value: value if isinstance(value, str) and " " not in value else "",
+    )
+    def test_cause_of_a_job_that_then_fails(self, box, scenes, script, result, env, cause):
+        finding, _ = self.run(box, scenes, script, result, "fail", env=env, status=1)
+        assert (finding["id"], finding["cause"]) == ("gpu-missing", cause)
+        assert finding["severity"] == "fatal" and finding["fixes"]
+
+    @pytest.mark.parametrize(
+        "folder, result, cause",
+        [
+            ("compat", 803, "compat-library"),
+            ("lib", 803, "version"),
+            ("lib", 999, "version"),
+            ("stubs", 34, "stub-library"),
+        ],
+    )
+    def test_mismatch_names_both_versions(self, box, scenes, folder, result, cause):
+        library = box.folder / folder / "libcuda.so.575.57.08"
+        library.parent.mkdir()
+        shutil.copy(scenes.with_name("libcuda.so.1"), library)
+        library.with_name("libcuda.so.1").symlink_to(library.name)
+        env = {"LD_LIBRARY_PATH": library.parent, "SLURM_JOB_GPUS": 0}
+        finding, _ = self.run(box, scenes, self.DRIVER + self.NODES, result, env=env)
+        assert (finding["id"], finding["cause"]) == ("gpu-driver-mismatch", cause)
+        versions = {"library_version": "575.57.08", "kernel_version": "550.54.15"}
+        assert finding["evidence"].items() >= {**versions, "file": str(library)}.items()
+        assert finding["severity"] == "fatal"
+
+    @pytest.mark.parametrize(
+        "script, result", [("", 100), (DRIVER + NODES, 803)], ids=["100", "803"]
+    )
+    def test_job_that_merely_probes_gets_a_note(self, box, scenes, script, result):
+        finding, ran = self.run(box, scenes, script, result, env={"NVIDIA_VISIBLE_DEVICES": "all"})
+        assert finding["severity"] == "note" and len(ran.stderr.splitlines()) == 1
+
+    def test_hiding_the_gpus_is_never_an_error(self, box, scenes):
+        env = {"CUDA_VISIBLE_DEVICES": ""}
+        finding, _ = self.run(box, scenes, self.NODES, 100, "fail", env=env, status=1)
+        assert (finding["cause"], finding["severity"]) == ("hidden", "note")
+
+    def test_library_alone_says_it_if_a_gpu_was_assigned(self, box, scenes):
+        [line] = said(box.alone(scenes, "init", env={"FAKE_INIT": 803, "CUDA_VISIBLE_DEVICES": 0}))
+        assert line.startswith("dunnage: gpu-driver-mismatch (fatal): ")
