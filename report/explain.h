@@ -11,4 +11,4 @@ struct explanation {
 };
 
 extern const struct explanation cpu_explanations[], files_explanations[], network_explanations[];
-extern const struct explanation shm_explanations[], unseen_explanations[];
+extern const struct explanation shm_explanations[], gpu_explanations[], unseen_explanations[];

@@ -200,3 +200,9 @@ class TestFailingInit:
     def test_library_alone_says_it_if_a_gpu_was_assigned(self, box, scenes):
         [line] = said(box.alone(scenes, "init", env={"FAKE_INIT": 803, "CUDA_VISIBLE_DEVICES": 0}))
         assert line.startswith("dunnage: gpu-driver-mismatch (fatal): ")
+
+
+def test_gpu_checks_say_so_and_run_nothing_without_a_gpu(box):
+    env = {"LD_LIBRARY_PATH": box.probes / "cuda", "FAKE_INIT": 100}
+    ran = box.run("make", "-s", "-C", ROOT, "test-gpu", f"GPU_PYTHON={PYTHON}", env=env)
+    assert ran.stdout.endswith("so nothing was run.\n")

@@ -91,12 +91,12 @@ sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
 format:
 	@scripts/need lint
-	@$(TOOLS)/clang-format -i $(call sources,'*.c' '*.h')
+	@$(TOOLS)/clang-format -i $(call sources,'*.c' '*.h' '*.cu')
 	$(TOOLS)/ruff format --quiet
 
 lint:
 	$(call prepare,lint,all)
-	@echo clang-format && $(TOOLS)/clang-format --dry-run --Werror $(call sources,'*.c' '*.h')
+	@echo clang-format && $(TOOLS)/clang-format --dry-run --Werror $(call sources,'*.c' '*.h' '*.cu')
 	@echo clang-tidy && printf '%s\n' $(call sources,'*.c') | xargs -P$(JOBS) -I{} \
 		$(TOOLS)/clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
 	shellcheck .ci/run scripts/need $(call sources,'*.sh')

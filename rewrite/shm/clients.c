@@ -1,6 +1,7 @@
 /* Whose segment it is, by its name. */
 #include "rewrite/shm/clients.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/settings.h"
@@ -17,18 +18,23 @@ static const struct client known[] = {
 	{ "psm_", "SharedMemory", false, DIGITS "abcdef" },
 };
 
-/* A prefix is not enough: torch_cache.bin is somebody's file, and psm_shm.1 is Intel's PSM. */
-static bool has_generated(const struct client *client, const char *segment)
+/*
+ * A prefix alone is not enough: torch_cache.bin is somebody's file, and psm_shm.1 is Intel's PSM.
+ * But a client may change how it makes the rest, so with shm_open anything without a dot will do.
+ */
+static bool has_generated(const struct client *client, const char *segment, bool is_by_shm_open)
 {
 	const char *rest = after_prefix(segment, client->prefix);
 
-	return rest && *rest && !rest[strspn(rest, client->alphabet)];
+	if (!rest || !*rest)
+		return false;
+	return is_by_shm_open ? !strchr(rest, '.') : !rest[strspn(rest, client->alphabet)];
 }
 
-const struct client *client_of(const char *segment)
+const struct client *client_of(const char *segment, int open_flags)
 {
 	for (size_t i = 0; i < COUNT_OF(known); i++)
-		if (has_generated(&known[i], segment))
+		if (has_generated(&known[i], segment, open_flags & O_NOFOLLOW))
 			return &known[i];
 	return &other;
 }

@@ -10,7 +10,8 @@ struct client {
 	const char *alphabet; /* of what follows the prefix */
 };
 
-const struct client *client_of(const char *segment);
+/* O_NOFOLLOW among the flags is the mark of shm_open. */
+const struct client *client_of(const char *segment, int open_flags);
 
 /* Why the options do not let its segments be rescued, if they do not. */
 enum shm_obstacle client_obstacle(const struct client *client);

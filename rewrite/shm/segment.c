@@ -55,7 +55,8 @@ void segment_identify(struct segment *segment)
 	/* #INODE is O_TMPFILE's, and may be given a name later. */
 	if (is_directly_in_folder(path) && base_name(path)[0] != '#')
 		segment->name = base_name(path);
-	segment->client = client_of(segment->name ? segment->name : "");
+	segment->client = client_of(segment->name ? segment->name : "",
+				    (int)SYS(fcntl, segment->fd, F_GETFL));
 }
 
 static bool find_lock(char *line, void *found)

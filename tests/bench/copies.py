@@ -25,7 +25,7 @@ def copies(box):
         plain, hooked = map(float, box.dunnage(*words).stdout.split())
         show(name, hooked - plain, "ns", f"{hooked:.0f} against {plain:.0f}", at_most=target)
     faults = int(box.dunnage("--stage", "64M", costs, "faults").stdout)
-    show("page faults in 7 staged copies of 8 MiB", faults, "", at_most=0)
+    show("page faults in 6 staged copies of 8 MiB", faults, "", at_most=0)
 
 
 SECTIONS = [copies]

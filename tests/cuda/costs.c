@@ -55,13 +55,14 @@ static long faults_in_upload(void)
 	return after.ru_minflt - before.ru_minflt;
 }
 
-/* For a pool of 64 MiB: the first upload uses an eighth of it, and these the rest. */
+/* For a pool of 64 MiB: two uploads touch all that is not the pool, and these the rest of that. */
 static void print_faults(void)
 {
 	long faults = 0;
 
 	faults_in_upload();
-	for (int i = 0; i < 7; i++)
+	faults_in_upload();
+	for (int i = 0; i < 6; i++)
 		faults += faults_in_upload();
 	printf("%ld\n", faults);
 }

@@ -1,0 +1,103 @@
+/* What dunnage explain says of CUDA. */
+#include "report/explain.h"
+
+const struct explanation gpu_explanations[] = {
+	{
+		"pageable-copy",
+		"async copies blocked, since their memory was not pinned",
+		"A GPU can copy only from and to pinned memory by itself. For ordinary, "
+		"pageable memory the driver copies through a buffer of its own, and "
+		"cudaMemcpyAsync holds its thread for about the whole transfer. PyTorch's "
+		".to(device) and .cpu() are such calls.",
+		"Each copy's pointers are looked up in the driver, and the pageable ones timed. "
+		"Time counts as blocked only if the stream was idle; else it is waited_seconds, "
+		"which pinning would not give back. It is slow if at least 20 copies, over at "
+		"least 2 s, went to places on the GPU that their lines had used before, and "
+		"blocked for 5% of that time and 1% of the job's. A load of weights and tiny "
+		"copies are a note.",
+		"In PyTorch, DataLoader(..., pin_memory=True) with .to(device, "
+		"non_blocking=True). A batch of your own class stays pageable unless it has a "
+		"pin_memory method. For a download, copy into a pinned tensor. In C, use "
+		"cudaHostAlloc or cudaHostRegister. If the code cannot change, try --stage "
+		"128M.",
+		"tensor.is_pinned() at the reported line. PyTorch's profiler shows Memcpy HtoD "
+		"(Pageable -> Device).",
+	},
+	{
+		"copy-staged",
+		"uploads went through pinned buffers",
+		"With --stage, dunnage copies a pageable source into pinned buffers piece by "
+		"piece, and the GPU takes each while the next is filled. The call still returns "
+		"only when the source has been read.",
+		"The upload was of 256 KiB or more, and its stream was idle and not capturing. "
+		"The seconds are those of the whole calls.",
+		"None is needed. Pinning the job's own buffers is better still, since it spares "
+		"the extra copy.",
+		"make test-gpu prints the pageable, staged and pinned rates of this machine.",
+	},
+	{
+		"copy-not-staged",
+		"--stage left copies to the driver",
+		"The copies went as they would have without dunnage.",
+		"The cause says why.\n"
+		"too-small: the size is under 256 KiB.\n"
+		"no-memory: the cgroup or the host has too little free.\n"
+		"driver-refused: registering the buffers or using an event failed.\n"
+		"no-gain: the GPU shares the host's memory or page tables.\n"
+		"slower: in a trial after the first 4 GiB, the driver's own way was over 5% "
+		"faster.\n"
+		"observe: --observe was given.",
+		"For too-small or no-memory, change the size or the limit. Else drop --stage.",
+		"make test-gpu.",
+	},
+	{
+		"gpu-missing",
+		"CUDA found no GPU that it can use",
+		"cuInit failed. Frameworks then say that no GPU is available, or go on with the "
+		"CPU.",
+		"From cuInit's result, the kernel's driver and the nodes in /dev. It is fatal "
+		"if the job was assigned a GPU, by CUDA_VISIBLE_DEVICES, Slurm or the container "
+		"runtime, or if it fails within a minute. A job that only asks whether there is "
+		"one gets a note.",
+		"It depends on the cause.\n"
+		"no-device-nodes: --gpus all in Docker, nvidia.com/gpu in Kubernetes, "
+		"--gres=gpu:N in Slurm.\n"
+		"no-permission: the device cgroup or the mode forbids a node. A running "
+		"container can lose its GPUs when systemd reloads; restart it.\n"
+		"no-driver: load the nvidia modules on the host.\n"
+		"hidden, bad-setting: see CUDA_VISIBLE_DEVICES.\n"
+		"not-ready: start nvidia-fabricmanager.\n"
+		"unexplained: see dmesg on the host.",
+		"nvidia-smi, in the container and on the host.",
+	},
+	{
+		"gpu-driver-mismatch",
+		"the libcuda that was loaded does not suit the kernel's driver",
+		"libcuda and the kernel's modules must be of one version. The container runtime "
+		"supplies the host's libcuda, but a copy in the image can come first on the "
+		"loader's path. CUDA then fails with error 803 or 804.",
+		"cuInit failed so, or the version in the library's name differs from the "
+		"kernel's. The severity is as for gpu-missing.",
+		"It depends on the cause.\n"
+		"compat-library: take the compat folder off the loader's path.\n"
+		"stub-library: take the toolkit's stubs folder off it.\n"
+		"version: remove libcuda from the image, or reboot a host whose driver was "
+		"updated.",
+		"cat /proc/driver/nvidia/version, and ldconfig -p | grep libcuda.",
+	},
+	{
+		"numa-remote",
+		"a thread copies for a GPU on another NUMA node",
+		"Its memory comes from its own node, so every byte crosses the link between the "
+		"sockets, which the other ranks share.",
+		"None of the CPUs that the copying thread may use is on the node that sysfs "
+		"gives for the GPU. It is slow from 4 GiB on, and a note before.",
+		"Bind each rank to the CPUs near its GPU.\n"
+		"Docker: --cpuset-cpus.\n"
+		"Kubernetes: the topology manager's single-numa-node policy.\n"
+		"Slurm: --gres-flags=enforce-binding.\n"
+		"By hand: numactl --cpunodebind.",
+		"nvidia-smi topo -m, against taskset -cp PID.",
+	},
+	{ 0 },
+};

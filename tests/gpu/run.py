@@ -1,0 +1,113 @@
+"""The checks that need a GPU, nvcc and PyTorch, and nothing else. usage: run.py DUNNAGE"""
+
+import ctypes
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+HERE = Path(__file__).resolve().parent
+STAGED = ["--stage", "128M"]
+BUILDS = {
+    "static": [],
+    "shared": ["--cudart", "shared"],
+    "per-thread": ["--default-stream", "per-thread"],
+}
+
+
+def has_gpu():
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return driver.cuInit(0) == 0 == driver.cuDeviceGetCount(ctypes.byref(count)) and count.value
+
+
+def output(*words):
+    ran = subprocess.run(list(map(str, words)), capture_output=True, text=True)
+    assert ran.returncode == 0, f"{' '.join(map(str, words))} gave {ran.returncode}: {ran.stderr}"
+    return ran.stdout
+
+
+class Rig:
+    def __init__(self, dunnage, folder):
+        self.dunnage = dunnage
+        self.folder = folder
+
+    def run(self, *words):
+        """Returns the job's output, and its findings by id."""
+        records = tempfile.mkdtemp(dir=self.folder)
+        printed = output(self.dunnage, "--dir", records, *words)
+        report = json.loads(output(self.dunnage, "report", "--json", records))
+        return printed, {each["id"]: each for each in report["findings"]}
+
+    def check_bytes(self, build):
+        program = self.folder / build
+        toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
+        paths = ["-Xlinker", f"-rpath={toolkit}/lib64:{toolkit}/lib"]
+        output("nvcc", "-O2", *BUILDS[build], *paths, "-o", program, HERE / "copies.cu")
+        output(program, "check")
+        found = self.run(program, "check")[1]
+        assert "pageable-copy" in found and "unseen" not in found, found
+        found = self.run(*STAGED, program, "check")[1]
+        assert "copy-staged" in found or found["copy-not-staged"]["cause"] == "no-gain", found
+
+    def check_pytorch(self, *options):
+        line, found = self.run(*options, sys.executable, HERE / "loop.py", "pageable")
+        finding = found["pageable-copy"]
+        assert finding["site"] == f"loop.py:{int(line)}" and finding["severity"] == "slow", finding
+
+    def check_pytorch_with_the_fix(self):
+        found = self.run(sys.executable, HERE / "loop.py", "pinned")[1]
+        assert found["pageable-copy"]["severity"] == "note", found
+
+    def check_rates(self):
+        program = self.folder / "static"
+        rounds = {"pageable": [], "staged": [], "pinned": []}
+        for _ in range(5):
+            pageable, pinned = output(program, "rates").splitlines()
+            staged = self.run(*STAGED, program, "rates")[0].splitlines()[0]
+            for name, line in zip(rounds, (pageable, staged, pinned)):  # noqa: B905
+                rounds[name].append(list(map(float, line.split())))
+        rate, blocked = (
+            {name: median(row[column] for row in rows) for name, rows in rounds.items()}
+            for column in (0, 1)
+        )
+        print(f"{'64 MiB':12}" + "".join(f"{name:>10}" for name in rounds))
+        for label, row in (("GB/s", rate), ("ms blocked", blocked)):
+            print(f"{label:12}" + "".join(f"{value:10.2f}" for value in row.values()))
+        gain, nearness = (rate["staged"] / rate[name] for name in ("pageable", "pinned"))
+        verdict = "ok" if gain >= 0.95 else "MISSED"
+        print(
+            f"staged is {gain:.2f} of pageable ({verdict}: at least 0.95), {nearness:.2f} of pinned"
+        )
+
+
+def main(dunnage):
+    if not has_gpu():
+        print("test-gpu: this machine has no GPU that CUDA can use, so nothing was run.")
+        return 0
+    if not dunnage.exists() or not shutil.which("nvcc"):
+        return f"test-gpu: this needs {dunnage}, which make builds, and nvcc on the PATH."
+    failures = 0
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(dunnage.resolve(), Path(folder))
+        checks = [(rig.check_bytes, [build]) for build in BUILDS]
+        checks += [(rig.check_pytorch, []), (rig.check_pytorch, STAGED)]
+        checks += [(rig.check_pytorch_with_the_fix, []), (rig.check_rates, [])]
+        for check, arguments in checks:
+            try:
+                check(*arguments)
+                print("ok    ", check.__name__, *arguments, flush=True)
+            except (AssertionError, KeyError) as error:
+                print("FAILED", check.__name__, *arguments, repr(error), flush=True)
+                failures += 1
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
