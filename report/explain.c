@@ -8,8 +8,8 @@
 #include "report/say.h"
 
 static const struct explanation *const tables[] = {
-	cpu_explanations,     files_explanations,  shm_explanations,
-	network_explanations, unseen_explanations,
+	cpu_explanations,     files_explanations, shm_explanations,
+	network_explanations, gpu_explanations,	  unseen_explanations,
 };
 
 #define WIDTH 78

@@ -18,6 +18,8 @@ const struct explanation unseen_explanations[] = {
 		"not read.\n"
 		"net-plugin: NCCL loaded a network plugin, and no verbs call showed what that "
 		"uses.\n"
+		"cuda: CUDA ran, but its copies did not pass through dunnage, as under --cuda "
+		"off.\n"
 		"record-full: the record had no room for some events.\n"
 		"no-record: neither a folder nor memory could hold a record for the job to write "
 		"to.",
