@@ -192,6 +192,10 @@ class TestFailingInit:
         finding, ran = self.run(box, scenes, script, result, env={"NVIDIA_VISIBLE_DEVICES": "all"})
         assert finding["severity"] == "note" and len(ran.stderr.splitlines()) == 1
 
+    def test_worker_forked_from_a_process_with_a_gpu_is_no_finding(self, box, scenes):
+        box.dunnage(scenes, "start", "init_in_child", env={"CUDA_VISIBLE_DEVICES": 0})
+        assert box.report().ids == []
+
     def test_hiding_the_gpus_is_never_an_error(self, box, scenes):
         env = {"CUDA_VISIBLE_DEVICES": ""}
         finding, _ = self.run(box, scenes, self.NODES, 100, "fail", env=env, status=1)

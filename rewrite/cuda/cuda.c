@@ -50,9 +50,10 @@ void cuda_opened_its_node(void)
 
 static void after_init(const struct cuda_call *call, int result)
 {
-	if (result) {
+	/* A child that was forked after CUDA had started is refused, though the GPU is fine. */
+	if (result && !is_running) {
 		note_failed_init(call, result);
-	} else if (!atomic_exchange(&is_running, true)) {
+	} else if (!result && !atomic_exchange(&is_running, true)) {
 		driver_bind(call);
 		if (has_missed_copy_function)
 			note_unseen(UNSEEN_COPY_FUNCTION);

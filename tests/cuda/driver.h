@@ -4,6 +4,7 @@
 #include "../probes/probe.h"
 
 #define INVALID_VALUE 1
+#define NOT_INITIALIZED 3
 #define NOT_READY 600
 
 struct stream;

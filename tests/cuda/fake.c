@@ -154,6 +154,11 @@ static void run_until(struct stream *stream, uint64_t position)
 
 int cuInit(unsigned flags)
 {
+	static pid_t starter;
+
+	starter = starter ? starter : getpid();
+	if (starter != getpid())
+		return NOT_INITIALIZED;
 	failing = getenv("FAKE_FAIL");
 	seed = (unsigned)setting("FAKE_SEED", 0);
 	close(open("/dev/nvidia-uvm", O_RDWR));

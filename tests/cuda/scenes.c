@@ -232,6 +232,15 @@ static void init(void)
 	printf("%d\n", cuInit(0));
 }
 
+static void init_in_child(void)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(cuInit(0) != NOT_INITIALIZED);
+	check_child_succeeds(child);
+}
+
 static void fail(void)
 {
 	exit(1);
@@ -250,6 +259,7 @@ static const struct {
 	void (*play)(void);
 } scenes[] = {
 	SCENE(init),
+	SCENE(init_in_child),
 	SCENE(fail),
 	SCENE(start),
 	SCENE(upload),
