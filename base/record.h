@@ -96,9 +96,10 @@ enum cuda_unseen {
 
 /* What says that a job was meant to have a GPU. */
 enum gpu_claim {
-	GPU_NOT_CLAIMED = 0,
-	GPU_IN_VIEW = 1,
-	GPU_ASSIGNED = 2,
+	GPU_DECLINED = 0, /* it hid them all */
+	GPU_NOT_CLAIMED = 1,
+	GPU_IN_VIEW = 2,
+	GPU_ASSIGNED = 3,
 };
 
 /* Why a segment was not rescued. Of several, the report gives the last. */

@@ -1,6 +1,7 @@
 """Pageable copies and a failing cuInit, against the fake driver."""
 
 import shutil
+import signal
 
 import pytest
 from cuda_sites import check_sites
@@ -196,10 +197,19 @@ class TestFailingInit:
         box.dunnage(scenes, "start", "init_in_child", env={"CUDA_VISIBLE_DEVICES": 0})
         assert box.report().ids == []
 
-    def test_hiding_the_gpus_is_never_an_error(self, box, scenes):
-        env = {"CUDA_VISIBLE_DEVICES": ""}
-        finding, _ = self.run(box, scenes, self.NODES, 100, "fail", env=env, status=1)
-        assert (finding["cause"], finding["severity"]) == ("hidden", "note")
+    @pytest.mark.parametrize(
+        "visible, result, cause",
+        [("", 100, "hidden"), ("NoDevFiles", 100, "hidden"), ("-1", 803, "version")],
+    )
+    def test_hiding_the_gpus_is_never_an_error(self, box, scenes, visible, result, cause):
+        env = {"CUDA_VISIBLE_DEVICES": visible}
+        finding, _ = self.run(box, scenes, self.NODES, result, "fail", env=env, status=1)
+        assert (finding["cause"], finding["severity"]) == (cause, "note")
+
+    def test_job_that_probes_and_is_then_stopped_has_not_failed(self, box, scenes):
+        words = ["sh", "-c", f"{scenes} init; kill $$"]
+        box.dunnage(*words, env={"FAKE_INIT": 100}, status=-signal.SIGTERM)
+        assert box.report().finding("gpu-missing")["severity"] == "note"
 
     def test_library_alone_says_it_if_a_gpu_was_assigned(self, box, scenes):
         [line] = said(box.alone(scenes, "init", env={"FAKE_INIT": 803, "CUDA_VISIBLE_DEVICES": 0}))

@@ -88,7 +88,7 @@ static bool judge_failure(const struct facts *facts, struct finding *finding)
 {
 	const struct gpu_facts *gpu = &facts->gpu;
 	const struct reason *reason = reasons;
-	bool is_meant = facts->cause == CAUSE_GPU_HIDDEN;
+	bool is_meant = gpu->claim == GPU_DECLINED;
 
 	while (reason < reasons + COUNT_OF(reasons) && reason->cause != facts->cause)
 		reason++;
@@ -98,7 +98,7 @@ static bool judge_failure(const struct facts *facts, struct finding *finding)
 	finding->severity = !is_meant && (gpu->claim == GPU_ASSIGNED || gpu->job_failed_soon)
 				    ? SEVERITY_FATAL
 				    : SEVERITY_NOTE;
-	finding->qualifies_verdict = !is_meant && gpu->claim == GPU_IN_VIEW;
+	finding->qualifies_verdict = gpu->claim == GPU_IN_VIEW;
 	describe(finding, reason, facts);
 	add_call_site(finding, facts);
 	for (unsigned where = 0; where < FIXES; where++)

@@ -1,6 +1,7 @@
 /* What the records say about CUDA. */
 #include "base/findings/gpu_facts.h"
 
+#include <signal.h>
 #include <string.h>
 
 #define STEADY_COPIES 20U
@@ -22,6 +23,15 @@ bool copies_are_steady(const struct recurrence *recurrence)
 static uint64_t time_from(uint64_t start_ns, uint64_t end_ns)
 {
 	return end_ns - least(start_ns, end_ns);
+}
+
+/* One that was stopped from outside has not failed for want of a GPU. */
+static bool has_failed(const struct record_header *header)
+{
+	uint32_t status = header->exit_status;
+
+	return status && status != 128 + SIGHUP && status != 128 + SIGINT &&
+	       status != 128 + SIGKILL && status != 128 + SIGPIPE && status != 128 + SIGTERM;
 }
 
 static void add_recurrence(struct gpu_facts *gpu, const struct record_header *header,
@@ -99,7 +109,7 @@ void gpu_facts_add(struct gpu_facts *gpu, const struct record_header *header,
 		gpu->result = event->peak[0];
 		gpu->claim = greatest(gpu->claim, event->peak[1]);
 		gpu->job_failed_soon |=
-			header->exit_status && time_from(event->first_ns, header->end_ns) < SOON_NS;
+			has_failed(header) && time_from(event->first_ns, header->end_ns) < SOON_NS;
 		break;
 	case EVENT_NUMA_REMOTE:
 		remember(&gpu->remote_gpus, site);

@@ -96,11 +96,14 @@ static void survey_nodes(struct scene *scene)
 		      scene->has_gpu_node ? CAUSE_GPU_FORBIDDEN : CAUSE_GPU_NO_NODES);
 }
 
+/* Slurm has set NoDevFiles for a job that asked for no GPU. */
 static bool is_hidden_on_purpose(void)
 {
 	const char *visible = env_get(VISIBLE);
 
-	return visible ? *visible == '-' : env_is_set(VISIBLE);
+	if (!visible)
+		return env_is_set(VISIBLE);
+	return *visible == '-' || list_has_word("NoDevFiles,none,None", visible);
 }
 
 /* Images set NVIDIA_VISIBLE_DEVICES=all by themselves. */
@@ -171,7 +174,7 @@ void note_failed_init(const struct cuda_call *call, int result)
 	read_kernel_version(&scene);
 	survey_nodes(&scene);
 
-	enum gpu_claim claim = is_hidden_on_purpose() ? GPU_NOT_CLAIMED
+	enum gpu_claim claim = is_hidden_on_purpose() ? GPU_DECLINED
 			       : is_assigned()	      ? GPU_ASSIGNED
 			       : scene.has_gpu_node   ? GPU_IN_VIEW
 						      : GPU_NOT_CLAIMED;
