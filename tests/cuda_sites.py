@@ -2,11 +2,20 @@
 
 from harness import ROOT
 
+TORCH = """
+def to(function, *words):
+    assert function(*words) == 0
+
+class Tensor:
+    def __init__(self, words):
+        to(*words)
+"""
+
 
 def copy_from(box, python):
     """Returns the lines that the job says it copied at, and the finding."""
     (box.folder / "torch").mkdir(exist_ok=True)
-    box.write("torch/__init__.py", "def to(function, *words):\n    assert function(*words) == 0\n")
+    box.write("torch/__init__.py", TORCH)
     env = {"LD_LIBRARY_PATH": box.probes / "cuda", "PYTHONPATH": box.folder}
     lines = box.dunnage(python, ROOT / "tests/jobs/copies.py", env=env).stdout.split()
     return lines, box.report().finding("pageable-copy")

@@ -91,6 +91,44 @@ def test_python_line_is_the_users(box):
     check_sites(box, PYTHON)
 
 
+START_IN_PYTHON = """
+import ctypes
+driver = ctypes.PyDLL("libcuda.so.1")  # which keeps the GIL
+context, gpu, size = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_size_t(1 << 20)
+driver.cuInit(0)
+driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+driver.cuCtxSetCurrent(context)
+driver.cuMemAlloc_v2(ctypes.byref(gpu), size)
+upload = driver.cuMemcpyHtoDAsync_v2
+words = gpu, bytes(1 << 20), size, None
+"""
+
+
+def test_of_several_frames_the_one_nearest_to_the_user_is_named(box):
+    packages = "/envs/torch/lib/python3.12/site-packages"
+    torch = f"{packages}/torch/nn.py"
+    # From the outermost frame in.
+    stacks = {
+        "a.py:1": ["/home/examples/torch/a.py", torch],
+        "b.py:1": ["/envs/bin/serve", f"{packages}/server/b.py", torch],
+        "c.py:1": ["/home/c.py", torch, "/tmp/torchinductor_me/xy/z.py", "<eval_with_key>.3"],
+        "d.py:1": ["/home/d.py", "/src/pytorch/torch/nn.py"],
+        "train:1": ["/home/bin/train", torch],
+    }
+    script = f"""{START_IN_PYTHON}
+import _thread, queue
+for files in {list(stacks.values())}:
+    call, done = (upload, *words), queue.SimpleQueue()
+    for file in reversed(files):
+        call = eval(compile("lambda f, *rest: done.put(f(*rest))", file, "eval")), *call
+    _thread.start_new_thread(call[0], call[1:])
+    for _ in files:
+        done.get()
+"""
+    box.dunnage(PYTHON, "-c", script, env={"LD_LIBRARY_PATH": box.probes / "cuda"})
+    assert set(box.report().evidence("pageable-copy")["sites"]) == set(stacks)
+
+
 def test_other_findings_have_the_python_line_too(box, data):
     script = box.write(
         "job.py",

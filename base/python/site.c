@@ -19,8 +19,10 @@
 enum origin {
 	ORIGIN_UNREADABLE,
 	ORIGIN_FRAMEWORK,
+	ORIGIN_COMMAND, /* the few lines in bin/ that start a package */
 	ORIGIN_LOADER,
 	ORIGIN_PACKAGE,
+	ORIGIN_TORCH_OR_USER, /* a checkout of torch, or a folder of the user's with that name */
 	ORIGIN_USER,
 	ORIGINS = 8,
 };
@@ -37,12 +39,15 @@ static const struct {
 	{ "/transformers/core_model_loading.py", ORIGIN_LOADER },
 	{ "/accelerate/utils/modeling.py", ORIGIN_LOADER },
 	{ "/model_loader/", ORIGIN_LOADER },
-	{ "/torch/", ORIGIN_FRAMEWORK },
+	{ "-packages/torch/", ORIGIN_FRAMEWORK },
+	{ "/torchinductor_", ORIGIN_FRAMEWORK },
+	{ "<eval_with_key>", ORIGIN_FRAMEWORK },
 	{ "/site-packages/", ORIGIN_PACKAGE },
 	{ "/dist-packages/", ORIGIN_PACKAGE },
 	{ "/lib/python3.", ORIGIN_FRAMEWORK },
 	{ "/lib64/python3.", ORIGIN_FRAMEWORK },
 	{ "<frozen ", ORIGIN_FRAMEWORK },
+	{ "/torch/", ORIGIN_TORCH_OR_USER },
 };
 
 static _Atomic bool is_layout_proved;
@@ -105,6 +110,13 @@ static bool add_string(struct text *text, const struct python *python, uintptr_t
 	return true;
 }
 
+static bool is_command(const char *path)
+{
+	const char *name = base_name(path);
+
+	return name - path >= 5 && after_prefix(name - 5, "/bin/") && !strchr(name, '.');
+}
+
 __attribute__((noinline)) static enum origin read_origin(const struct python *python,
 							 uintptr_t file)
 {
@@ -116,7 +128,10 @@ __attribute__((noinline)) static enum origin read_origin(const struct python *py
 	for (size_t i = 0; i < COUNT_OF(places); i++)
 		if (strstr(path.data, places[i].part))
 			return places[i].origin;
-	return ORIGIN_USER;
+	/* From 3.13, a constructor that is called often runs above a frame with this for a file. */
+	if (strcmp(path.data, "__init__") == 0)
+		return ORIGIN_FRAMEWORK;
+	return is_command(path.data) ? ORIGIN_COMMAND : ORIGIN_USER;
 }
 
 static uint64_t mix(uint64_t a, uint64_t b)

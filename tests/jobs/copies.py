@@ -39,6 +39,8 @@ thread.join()
 # Often enough for the interpreter to specialize the call.
 for _ in range(100):
     Batch()
+for _ in range(20):
+    torch.Tensor(arguments())
 try:
     raise ValueError
 except ValueError:
