@@ -5,6 +5,7 @@
 #include "base/loader.h"
 
 #include <link.h>
+#include <sys/auxv.h>
 
 #include "base/settings.h"
 
@@ -46,6 +47,22 @@ struct definitions loader_definitions(struct symbol_query query)
 		return symbol_definitions(query);
 	dl_iterate_phdr(search_now, &search);
 	return search.found;
+}
+
+/* The loader is one of the objects that the process starts with, and later ones come after it. */
+static int find_before_loader(struct dl_phdr_info *object, size_t size, void *base)
+{
+	uintptr_t loader = getauxval(AT_BASE); /* 0 if it was run as a program */
+
+	(void)size;
+	if (object->dlpi_addr == *(const uintptr_t *)base)
+		return 1;
+	return !loader || object->dlpi_addr == loader ? -1 : 0;
+}
+
+bool loader_keeps(uintptr_t base)
+{
+	return !is_forked_child() && dl_iterate_phdr(find_before_loader, &base) == 1;
 }
 
 bool loader_has(const char *name)

@@ -9,5 +9,8 @@ uint64_t loader_generation(void);
 /* symbol_definitions, while no other thread can unload a library. */
 struct definitions loader_definitions(struct symbol_query query);
 
+/* True only of an object that the process started with, which is never unloaded. */
+bool loader_keeps(uintptr_t base);
+
 /* Whether any object of the process defines the function. */
 bool loader_has(const char *name);

@@ -129,6 +129,23 @@ for files in {list(stacks.values())}:
     assert set(box.report().evidence("pageable-copy")["sites"]) == set(stacks)
 
 
+def test_copy_does_not_wait_for_the_loaders_lock(box):
+    """threadpoolctl holds that lock while it waits for the GIL, which the copier may have."""
+    script = f"""{START_IN_PYTHON}
+import signal, threading
+signal.alarm(10)
+inside, copied = threading.Event(), threading.Event()
+visit = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: inside.set() or copied.wait())
+upload(*words)
+threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None)).start()
+inside.wait()
+upload(*words)
+copied.set()
+"""
+    box.dunnage(PYTHON, "-c", script, env={"LD_LIBRARY_PATH": box.probes / "cuda"})
+    assert box.report().evidence("pageable-copy")["site_counts"] == [1, 1]
+
+
 def test_other_findings_have_the_python_line_too(box, data):
     script = box.write(
         "job.py",

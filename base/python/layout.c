@@ -18,11 +18,14 @@ static const struct python_layout layouts[] = {
 };
 /* clang-format on */
 
+static struct definition definition_of(const char *name)
+{
+	return loader_definitions((struct symbol_query){ name, .is_everywhere = true }).items[0];
+}
+
 static void *find(const char *name)
 {
-	return loader_definitions((struct symbol_query){ name, .is_everywhere = true })
-		.items[0]
-		.address;
+	return definition_of(name).address;
 }
 
 static uint64_t minor_version(void)
@@ -56,20 +59,31 @@ static struct python search(void)
 	return python;
 }
 
-/* A host may load and unload libpython, so the answer is kept for one generation of libraries. */
+static bool is_here_for_good(const struct python *python)
+{
+	return python->this_thread &&
+	       loader_keeps(definition_of("PyGILState_GetThisThreadState").base);
+}
+
+/*
+ * A host may load and unload libpython, so the answer is kept for one generation of libraries. But
+ * asking for that takes the loader's lock, whose holder may be waiting for this thread's GIL.
+ */
 bool python_find(struct python *python)
 {
 	static const uint64_t being_written = UINT64_MAX;
+	static const uint64_t for_good = UINT64_MAX - 1;
 	static _Atomic uint64_t stamp;
 	static struct python kept;
-	uint64_t wanted = loader_generation() + 1;
 	uint64_t seen = stamp;
+	uint64_t wanted = seen == for_good ? for_good : loader_generation() + 1;
 
 	*python = kept;
 	atomic_thread_fence(memory_order_acquire);
 	if (seen == wanted && stamp == wanted)
 		return python->layout != NULL;
 	*python = search();
+	wanted = is_here_for_good(python) ? for_good : wanted;
 	if (seen != being_written && atomic_compare_exchange_strong(&stamp, &seen, being_written)) {
 		kept = *python;
 		stamp = wanted;
