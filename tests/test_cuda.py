@@ -1,5 +1,6 @@
 """Pageable copies and a failing cuInit, against the fake driver."""
 
+import os
 import shutil
 import signal
 
@@ -85,6 +86,22 @@ def test_only_a_steady_cost_raises_the_alarm(box, scenes):
     assert waiting["seconds"] == 0 < waiting["waited_seconds"]
     [line] = alone.communicate()[1].splitlines()
     assert line.startswith("dunnage: pageable-copy (slow): ") and "cudaHostAlloc" in line
+
+
+def test_long_list_of_a_nodes_cpus_is_read_whole(box, scenes):
+    """The one CPU that the thread may use comes last in it."""
+    cpu = min(os.sched_getaffinity(0))
+    others = ",".join(str(other) for other in range(600, 1000, 2))
+    gpu, node = "/sys/bus/pci/devices/0000:3a:00.0", "/sys/devices/system/node/node0"
+    for cpus, ids in ((others, ["numa-remote"]), (f"{others},{cpu}", [])):
+        under = box.in_own_mounts(
+            f"""
+            mount -t tmpfs none /sys/bus; mount -t tmpfs none /sys/devices; mkdir -p {gpu} {node}
+            echo 0 >{gpu}/numa_node; echo {cpus} >{node}/cpulist
+            """
+        )
+        box.dunnage(scenes, "start", "not_pageable", under=[*under, "taskset", "-c", cpu])
+        assert box.report().ids == ids
 
 
 def test_python_line_is_the_users(box):

@@ -24,11 +24,12 @@ static bool has_attribute(int ordinal, int which)
 	return driver.device_attribute(&value, which, ordinal) == CUDA_SUCCESS && value;
 }
 
-static void find_node(struct gpu *gpu)
+__attribute__((cold, noinline)) static void find_node(struct gpu *gpu)
 {
 	char buffer[96];
 	struct text path = TEXT_ON(buffer);
-	char value[256];
+	/* Some machines give each node every other CPU, so that the list has no ranges. */
+	char value[2 * MASK_CPUS];
 	uint64_t node;
 
 	for (char *at = gpu->bus_id; *at; at++)
