@@ -37,6 +37,11 @@ def test_rules_hold(box, scenes, staged_mib):
     assert play(box, f"start {scenes}")[1] == staged_mib
 
 
+@pytest.mark.parametrize("query", ["cuCtxGetCurrent", "cuStreamGetCtx"])
+def test_copy_whose_context_is_not_known_goes_to_the_driver(box, query):
+    assert play(box, "start upload", env={"FAKE_FAIL": query})[1] == 0
+
+
 def test_it_is_off_by_default(box):
     box.dunnage(box.probes / "cuda/scenes", "start", "upload")
     assert box.report().ids == ["pageable-copy"]

@@ -45,17 +45,16 @@ static bool looks_valid(const struct cuda_call *call)
 	       SYS(msync, first_page, words[FROM] - first_page + words[BYTES], MS_ASYNC) == 0;
 }
 
-/* NULL if there is none, or the stream is another context's: events would not work there. */
+/* NULL if there is none, or the stream may be another context's: events would not work there. */
 static void *context_of(const struct cuda_call *call)
 {
 	bool is_per_thread = cuda_entries[call->entry].is_per_thread;
 	void *current = NULL;
 	void *of_stream = NULL;
 
-	if (driver.current_context(&current) != CUDA_SUCCESS)
+	if (driver.current_context(&current) != CUDA_SUCCESS ||
+	    driver.stream_context[is_per_thread]((void *)call->words[STREAM], &of_stream) != 0)
 		return NULL;
-	if (driver.stream_context[is_per_thread]((void *)call->words[STREAM], &of_stream) != 0)
-		return current;
 	return of_stream == current ? current : NULL;
 }
 
