@@ -146,6 +146,18 @@ for files in {list(stacks.values())}:
     assert set(box.report().evidence("pageable-copy")["sites"]) == set(stacks)
 
 
+@pytest.mark.parametrize(
+    "file, recurs", [("torch/serialization.py", False), ("accelerate/utils/modeling.py", True)]
+)
+def test_copies_of_a_loader_never_recur_but_those_of_offloaded_layers_do(box, file, recurs):
+    script = f"""{START_IN_PYTHON}
+exec(compile("for _ in range(3): upload(*words)", "/site-packages/{file}", "exec"))
+"""
+    env = {"LD_LIBRARY_PATH": box.probes / "cuda", "FAKE_PAGEABLE_US": 2000}
+    box.dunnage(PYTHON, "-c", script, env=env)
+    assert (box.report().evidence("pageable-copy")["recurring_seconds"] > 0) == recurs
+
+
 def test_copy_does_not_wait_for_the_loaders_lock(box):
     """threadpoolctl holds that lock while it waits for the GIL, which the copier may have."""
     script = f"""{START_IN_PYTHON}

@@ -37,7 +37,6 @@ static const struct {
 	{ "/safetensors/", ORIGIN_LOADER },
 	{ "/transformers/modeling_utils.py", ORIGIN_LOADER },
 	{ "/transformers/core_model_loading.py", ORIGIN_LOADER },
-	{ "/accelerate/utils/modeling.py", ORIGIN_LOADER },
 	{ "/model_loader/", ORIGIN_LOADER },
 	{ "-packages/torch/", ORIGIN_FRAMEWORK },
 	{ "/torchinductor_", ORIGIN_FRAMEWORK },
