@@ -69,7 +69,8 @@ enum event_kind {
 	EVENT_UPLOAD = 40,     /* site; sum: bytes, ns blocked on an idle stream */
 	EVENT_DOWNLOAD = 41,   /* the same */
 	EVENT_COPY_TIMES = 42, /* site; sum: ns on a busy stream, ns blocked in copies that recur */
-	EVENT_RECURRING = 43,  /* a rank's copies that recur; sum: ns; peak: time of the last */
+	/* A rank's copies that recur. sum: ns, ns since the process's last; peak: when it ended */
+	EVENT_RECURRING = 43,
 	EVENT_STAGED = 44,     /* sum: bytes, ns; peak: the pool's bytes, 1 + its NUMA node */
 	EVENT_NOT_STAGED = 45, /* peak: enum stage_obstacle, the driver's error */
 

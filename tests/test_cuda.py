@@ -71,6 +71,9 @@ def test_only_a_steady_cost_raises_the_alarm(box, scenes):
         name: box.start(box.command, "--dir", name, scenes, "start", scene, env={**slow_bus, **env})
         for name, (scene, env) in cases.items()
     }
+    # Each loses 1% of its time, and none has a rank, as under torch.multiprocessing.spawn.
+    crowd = f"for _ in $(seq 8); do {scenes} start train_lightly & done; wait"
+    jobs["crowd"] = box.start(box.command, "--dir", "crowd", "sh", "-c", crowd, env=slow_bus)
     for name, job in jobs.items():
         summary = job.communicate()[1]
         finding = box.report(name).finding("pageable-copy")

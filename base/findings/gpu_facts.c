@@ -37,8 +37,10 @@ static bool has_failed(const struct record_header *header)
 static void add_recurrence(struct gpu_facts *gpu, const struct record_header *header,
 			   const struct record_event *event)
 {
-	struct recurrence rank = { event->count, event->sum[0],
-				   time_from(event->first_ns, event->peak[0]),
+	uint64_t span_ns = time_from(event->first_ns, event->peak[0]);
+	/* Processes that have no rank share an event, and those that run at once are averaged. */
+	uint64_t percent_at_once = greatest(event->sum[1] / greatest(span_ns / 100, 1), 100);
+	struct recurrence rank = { event->count, event->sum[0] / percent_at_once * 100, span_ns,
 				   time_from(header->start_ns, header->alive_ns) };
 	bool is_steady = copies_are_steady(&rank);
 

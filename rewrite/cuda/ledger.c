@@ -68,7 +68,10 @@ static bool recurs(uint64_t site_key, uintptr_t place)
 static void count_recurring(const struct timing *timing, const void *caller)
 {
 	static _Atomic uint64_t judged_ns;
-	struct event event = { EVENT_RECURRING, .sum = { timing->blocked_ns },
+	static _Atomic uint64_t last_ns;
+	uint64_t before = atomic_exchange_explicit(&last_ns, timing->end_ns, memory_order_relaxed);
+	uint64_t since = before && before < timing->end_ns ? timing->end_ns - before : 0;
+	struct event event = { EVENT_RECURRING, .sum = { timing->blocked_ns, since },
 			       .peak = { timing->end_ns }, CAUSE_COPIES };
 
 	if (timing->end_ns - judged_ns < JUDGE_EVERY_NS) {

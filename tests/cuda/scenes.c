@@ -40,6 +40,12 @@ __attribute__((noinline)) void train(void)
 		CHECK(cuMemcpyAsync(gpu, host, SIZE, NULL) == 0);
 }
 
+static void train_lightly(void)
+{
+	for (; is_within_ms(2500); usleep(200000))
+		CHECK(cuMemcpyAsync(gpu, host, MIB, NULL) == 0);
+}
+
 /* As long and as blocking, but each piece goes to a place of its own. */
 static void load_weights(void)
 {
@@ -264,6 +270,7 @@ static const struct {
 	SCENE(start),
 	SCENE(upload),
 	SCENE(train),
+	SCENE(train_lightly),
 	SCENE(load_weights),
 	SCENE(wait_for_kernels),
 	SCENE(not_pageable),
