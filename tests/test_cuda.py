@@ -303,6 +303,20 @@ class TestFailingInit:
         assert line.startswith("dunnage: gpu-driver-mismatch (fatal): ")
 
 
+@pytest.mark.parametrize(
+    "staged_rate, failing, passes", [(10, "", True), (9, "", False), (10, "cuEventCreate", False)]
+)
+def test_gpu_check_of_rates_fails_if_staging_is_slow_or_absent(
+    box, scenes, staged_rate, failing, passes
+):
+    rate = f"[ $DUNNAGE_STAGE ] && {scenes} start upload && echo {staged_rate} 1 || echo 10 1"
+    box.write("static", f"#!/bin/sh\n{rate}\necho 20 0\n").chmod(0o755)
+    script = f"import pathlib, run; run.Rig('{box.command}', pathlib.Path.cwd()).check_rates()"
+    env = {"PYTHONPATH": ROOT / "tests/gpu", "FAKE_FAIL": failing}
+    ran = box.run(PYTHON, "-B", "-c", script, env=env, status=int(not passes))
+    assert ("0.50 of pinned" in ran.stdout) if passes else ("AssertionError" in ran.stderr)
+
+
 def test_gpu_checks_say_so_and_run_nothing_without_a_gpu(box):
     env = {"LD_LIBRARY_PATH": box.probes / "cuda", "FAKE_INIT": 100}
     ran = box.run("make", "-s", "-C", ROOT, "test-gpu", f"GPU_PYTHON={PYTHON}", env=env)

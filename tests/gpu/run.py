@@ -33,6 +33,13 @@ def output(*words):
     return ran.stdout
 
 
+def was_staged(found):
+    """False on a GPU that reads pageable memory as fast. Any other reason is a failure."""
+    is_needless = found.get("copy-not-staged", {}).get("cause") == "no-gain"
+    assert "copy-staged" in found or is_needless, found
+    return not is_needless
+
+
 class Rig:
     def __init__(self, dunnage, folder):
         self.dunnage = dunnage
@@ -53,8 +60,7 @@ class Rig:
         output(program, "check")
         found = self.run(program, "check")[1]
         assert "pageable-copy" in found and "unseen" not in found, found
-        found = self.run(*STAGED, program, "check")[1]
-        assert "copy-staged" in found or found["copy-not-staged"]["cause"] == "no-gain", found
+        was_staged(self.run(*STAGED, program, "check")[1])
 
     def check_pytorch(self, *options):
         line, found = self.run(*options, sys.executable, HERE / "loop.py", "pageable")
@@ -70,7 +76,8 @@ class Rig:
         rounds = {"pageable": [], "staged": [], "pinned": []}
         for _ in range(5):
             pageable, pinned = output(program, "rates").splitlines()
-            staged = self.run(*STAGED, program, "rates")[0].splitlines()[0]
+            printed, found = self.run(*STAGED, program, "rates")
+            staged, is_staged = printed.splitlines()[0], was_staged(found)
             for name, line in zip(rounds, (pageable, staged, pinned)):  # noqa: B905
                 rounds[name].append(list(map(float, line.split())))
         rate, blocked = (
@@ -81,10 +88,8 @@ class Rig:
         for label, row in (("GB/s", rate), ("ms blocked", blocked)):
             print(f"{label:12}" + "".join(f"{value:10.2f}" for value in row.values()))
         gain, nearness = (rate["staged"] / rate[name] for name in ("pageable", "pinned"))
-        verdict = "ok" if gain >= 0.95 else "MISSED"
-        print(
-            f"staged is {gain:.2f} of pageable ({verdict}: at least 0.95), {nearness:.2f} of pinned"
-        )
+        print(f"staged is {gain:.2f} of pageable, and {nearness:.2f} of pinned")
+        assert gain >= 0.95 or not is_staged, "staging must reach 0.95 of the pageable rate"
 
 
 def main(dunnage):
@@ -103,7 +108,7 @@ def main(dunnage):
             try:
                 check(*arguments)
                 print("ok    ", check.__name__, *arguments, flush=True)
-            except (AssertionError, KeyError) as error:
+            except (AssertionError, KeyError, OSError) as error:
                 print("FAILED", check.__name__, *arguments, repr(error), flush=True)
                 failures += 1
     return int(failures > 0)
