@@ -82,6 +82,7 @@ enum event_kind {
 };
 
 enum stage_obstacle {
+	STAGE_UNHINDERED = 0,
 	STAGE_TOO_SMALL = 1,
 	STAGE_NO_MEMORY = 2,
 	STAGE_DRIVER_REFUSED = 3,

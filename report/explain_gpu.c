@@ -72,7 +72,7 @@ const struct explanation gpu_explanations[] = {
 	},
 	{
 		"gpu-driver-mismatch",
-		"the libcuda that was loaded does not suit the kernel's driver",
+		"libcuda does not suit the kernel's driver",
 		"libcuda and the kernel's modules must be of one version. The container runtime "
 		"supplies the host's libcuda, but a copy in the image can come first on the "
 		"loader's path. CUDA then fails with error 803 or 804.",

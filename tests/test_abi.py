@@ -11,6 +11,7 @@ def test_library_needs_only_old_glibc_and_exports_only_its_list(box):
 
 
 @needs_two_cpus
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler, flags", [("clang", "-O2"), ("gcc", "-O0")])
 def test_other_builds_keep_the_abi_and_work(box, compiler, flags):
     library = build_library(box, f"CC={need(compiler)}", f"CFLAGS={flags}")

@@ -294,6 +294,7 @@ def test_cgroup_that_only_a_descendant_enters_is_unseen(box, quota):
     assert report.check("cpu") == "unseen"
 
 
+@pytest.mark.slow
 def test_announced_throttling_stays_in_the_summary(box, quota):
     quota.set(0.4)
     # Stops spinning at a line, then wakes often enough for calm periods to be counted.

@@ -222,7 +222,10 @@ def test_with_no_driver_lookups_fail_and_a_weak_caller_is_refused(box):
 
 class TestFailingInit:
     KERNEL = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.54.15  Tue Mar  5 22:23:56 2024"
-    DRIVER = f"mount -t tmpfs none /proc/driver; mkdir /proc/driver/nvidia; echo '{KERNEL}' >/proc/driver/nvidia/version\n"
+    DRIVER = f"""
+        mount -t tmpfs none /proc/driver; mkdir /proc/driver/nvidia
+        echo '{KERNEL}' >/proc/driver/nvidia/version
+    """
     NODES = "touch /dev/nvidiactl /dev/nvidia-uvm /dev/nvidia3\n"
 
     def run(self, box, scenes, script, result, *more, env=(), status=0):

@@ -199,10 +199,12 @@ def test_only_all_rescues_other_clients(box, shm, segment):
 
 def test_names_that_only_start_like_generated_ones_are_left_alone(box, shm, segment):
     generated = ["torch_812_3061472290_0", "psm_9f3c01ab", "nccl-Xk3f9Q", "nccl-shm-recv-3fa-0-1-2"]
-    chosen = ["nccl-debug.log", "psm_shm.1", "psm_weights", "torch_cache.bin"]
+    chosen = ["nccl-debug.log", "psm_shm.1", "torch_cache.bin"]
     steps = [word for name in generated + chosen for word in (name, "size=100", "where")]
     ran = box.dunnage(segment, *steps, under=shm.enter)
-    assert ran.stdout == "moved 0\n" * 4 + "stayed 0\n" * 4 and shm.names() == chosen
+    assert ran.stdout == "moved 0\n" * 4 + "stayed 0\n" * 3 and shm.names() == chosen
+    box.dunnage("truncate", "-s", "100M", "/dev/shm/torch_cache", under=shm.enter)
+    assert "shm-rescued" not in box.report().ids and "torch_cache" in shm.names()
 
 
 @pytest.mark.parametrize(

@@ -63,10 +63,11 @@ demo-tcp:
 
 test:
 	$(call prepare,test,test-programs)
-	$(PYTEST) tests/test_*.py
+	$(PYTEST) -m 'not slow' tests/test_*.py
 
 test-real:
 	$(call prepare,test demo real torch guest rdma cuda,test-programs guest-programs rdma-programs)
+	$(PYTEST) -m slow tests/test_*.py
 	$(PYTEST) tests/real
 	@$(MAKE) --no-print-directory -j2 --output-sync test-in-guest test-in-guest-with-disk \
 		test-in-guest-with-rdma

@@ -90,7 +90,7 @@ static enum stage_obstacle obstacle_for(const struct gpu *gpu)
 		return STAGE_OBSERVING;
 	return gpu->reads_pageable		? STAGE_NO_GAIN
 	       : options->stage < SMALLEST_POOL ? STAGE_TOO_SMALL
-						: 0;
+						: STAGE_UNHINDERED;
 }
 
 static void make(const struct gpu *gpu)
