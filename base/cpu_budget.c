@@ -27,8 +27,8 @@ unsigned cpus_to_show(struct choice cpus, uint64_t quota_millicpus, unsigned ran
 /* Threads may refresh at the same time; each then stores the same value. */
 static uint64_t recent_quota(void)
 {
-	static _Atomic uint64_t millicpus;
-	static _Atomic uint64_t expires_ns;
+	static _Atomic uint64_t millicpus STARTUP;
+	static _Atomic uint64_t expires_ns STARTUP;
 	uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
 
 	if (now < expires_ns)
@@ -57,7 +57,7 @@ static uint64_t recent_quota(void)
  */
 static unsigned process_affinity(void)
 {
-	static _Atomic unsigned widest;
+	static _Atomic unsigned widest STARTUP;
 	struct cpu_mask mask;
 	unsigned count = mask_of_this_thread(&mask) ? mask_count(&mask) : 0;
 	unsigned seen = widest;

@@ -11,7 +11,7 @@
 #include "base/settings.h"
 #include "base/sys.h"
 
-static struct record *_Atomic mapped;
+static struct record *_Atomic mapped STARTUP;
 static _Atomic uint64_t retry_ns;
 
 /* The run of a job that has no launcher. */

@@ -10,7 +10,7 @@
 
 static _Alignas(4 * KIB) char rooms[ROOMS][ROOM_SIZE];
 /* This is no lock: whoever finds no room free maps one. */
-static _Atomic bool is_taken[ROOMS];
+static _Atomic bool is_taken[ROOMS] STARTUP;
 
 void *scratch_take(size_t size)
 {

@@ -15,8 +15,8 @@ enum state {
 	INERT
 };
 
-static _Atomic enum state state;
-static struct settings current;
+static _Atomic enum state state STARTUP;
+static struct settings current STARTUP;
 
 /* Programs that set their title overwrite the environment's strings. */
 static const char *keep(const char *string)

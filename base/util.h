@@ -20,6 +20,12 @@
 /* Any other model may allocate on first use, which a hook must not. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
+/*
+ * For a variable that every process touches as it starts. The loader has written to this page
+ * already, whereas each page of the zeroed ones costs up to two faults.
+ */
+#define STARTUP __attribute__((section(".data")))
+
 static inline uint64_t least(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;

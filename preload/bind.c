@@ -9,7 +9,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 
-void *_Atomic real_functions[HOOKS];
+void *_Atomic real_functions[HOOKS] STARTUP;
 
 static const char *const names[HOOKS] = {
 #define HOOK(name) #name,

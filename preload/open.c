@@ -13,34 +13,47 @@
 
 #define TAKES_MODE(flags) (((flags) & O_CREAT) || ((flags) & O_TMPFILE) == O_TMPFILE)
 
+static int opened_in_shm(int fd, const char *path, int flags, mode_t mode, int errno_before)
+{
+	fd = shm_opened(fd, path + sizeof(SHM_FOLDER), flags, mode);
+	if (fd >= 0)
+		errno = errno_before;
+	return fd;
+}
+
 /* After these results the path is known to be readable. */
-static inline int opened(int fd, const char *path, int flags, mode_t mode, const void *caller)
+static inline int opened(int fd, const char *path, int flags, mode_t mode, int errno_before,
+			 const void *caller)
 {
 	if (fd >= 0 && cpu_is_present_list(path))
 		cpu_replace_present_list(fd, flags, caller);
 	else if (fd >= 0 && cuda_is_its_node(path))
 		cuda_opened_its_node();
 	else if ((fd >= 0 || errno == ELOOP || errno == EEXIST) && shm_has_path(path))
-		return shm_opened(fd, path + sizeof(SHM_FOLDER), flags, mode);
+		return opened_in_shm(fd, path, flags, mode, errno_before);
 	return fd;
 }
 
 #define LIST(...) __VA_ARGS__
 
 /* A plain name, and the one that fortified code calls when it passes no mode. */
-#define OPEN_PAIR(plain, fortified, parameters, arguments)                                     \
-	EXPORT int plain(parameters, int flags, ...)                                           \
-	{                                                                                      \
-		va_list rest;                                                                  \
-		va_start(rest, flags);                                                         \
-		mode_t mode = TAKES_MODE(flags) ? va_arg(rest, mode_t) : 0;                    \
-		va_end(rest);                                                                  \
-		return opened(REAL(plain)(arguments, flags, mode), path, flags, mode, CALLER); \
-	}                                                                                      \
-	EXPORT int fortified(parameters, int flags);                                           \
-	EXPORT int fortified(parameters, int flags)                                            \
-	{                                                                                      \
-		return opened(REAL(fortified)(arguments, flags), path, flags, 0, CALLER);      \
+#define OPEN_PAIR(plain, fortified, parameters, arguments)                  \
+	EXPORT int plain(parameters, int flags, ...)                        \
+	{                                                                   \
+		va_list rest;                                               \
+		va_start(rest, flags);                                      \
+		mode_t mode = TAKES_MODE(flags) ? va_arg(rest, mode_t) : 0; \
+		va_end(rest);                                               \
+		int before = errno;                                         \
+		int fd = REAL(plain)(arguments, flags, mode);               \
+		return opened(fd, path, flags, mode, before, CALLER);       \
+	}                                                                   \
+	EXPORT int fortified(parameters, int flags);                        \
+	EXPORT int fortified(parameters, int flags)                         \
+	{                                                                   \
+		int before = errno;                                         \
+		int fd = REAL(fortified)(arguments, flags);                 \
+		return opened(fd, path, flags, 0, before, CALLER);          \
 	}
 
 OPEN_PAIR(open, __open_2, const char *path, path)

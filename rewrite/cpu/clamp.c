@@ -6,7 +6,7 @@
 #include "base/thread_vars.h"
 #include "rewrite/cpu/cpu.h"
 
-static _Atomic unsigned openmp_threads;
+static _Atomic unsigned openmp_threads STARTUP;
 
 static void tune_variables(const struct settings *told, struct cpu_budget budget)
 {

@@ -16,7 +16,7 @@
 #define FILE_EXTENT_MAP _IOWR('f', 11, struct fiemap)
 
 THREAD_LOCAL size_t files_unseen_writes;
-size_t files_write_step;
+size_t files_write_step STARTUP;
 
 static uint64_t limit(void)
 {

@@ -43,7 +43,9 @@ static void check_each_way_to_open(const char *name)
 	CHECK(open(path, O_RDWR | O_CREAT | O_EXCL, 0600) < 0 && errno == EEXIST);
 	check_segment(shm_open(name, O_RDWR | O_CREAT, 0600), SIZE, 1);
 	check_segment(open(path, O_RDONLY), SIZE, 1);
+	errno = EDOM;
 	check_segment(open(path, O_RDONLY | O_NOFOLLOW), SIZE, 1);
+	CHECK(errno == EDOM);
 	check_segment(fileno(fopen(path, "r")), SIZE, 1);
 }
 
