@@ -83,12 +83,13 @@ enum event_kind {
 
 enum stage_obstacle {
 	STAGE_UNHINDERED = 0,
-	STAGE_TOO_SMALL = 1,
-	STAGE_NO_MEMORY = 2,
-	STAGE_DRIVER_REFUSED = 3,
-	STAGE_NO_GAIN = 4,
-	STAGE_SLOWER = 5,
-	STAGE_OBSERVING = 6,
+	STAGE_STREAM_BUSY = 1, /* for some copies; the rest are for good */
+	STAGE_TOO_SMALL = 2,
+	STAGE_NO_MEMORY = 3,
+	STAGE_DRIVER_REFUSED = 4,
+	STAGE_NO_GAIN = 5,
+	STAGE_SLOWER = 6,
+	STAGE_OBSERVING = 7,
 };
 
 enum cuda_unseen {

@@ -40,6 +40,7 @@ const struct explanation gpu_explanations[] = {
 		"--stage left copies to the driver",
 		"The copies went as they would have without dunnage.",
 		"The cause says why.\n"
+		"stream-busy: no large upload found its stream idle.\n"
 		"too-small: the size is under 256 KiB.\n"
 		"no-memory: the cgroup or the host has too little free.\n"
 		"driver-refused: registering the buffers or using an event failed.\n"
@@ -57,8 +58,8 @@ const struct explanation gpu_explanations[] = {
 		"CPU.",
 		"From cuInit's result, the kernel's driver and the nodes in /dev. It is fatal "
 		"if the job was assigned a GPU, by CUDA_VISIBLE_DEVICES, Slurm or the container "
-		"runtime, or if it fails within a minute. A job that only asks whether there is "
-		"one gets a note.",
+		"runtime, or if the host has a driver and it fails within a minute. A job that "
+		"only asks whether there is one gets a note.",
 		"It depends on the cause.\n"
 		"no-device-nodes: --gpus all in Docker, nvidia.com/gpu in Kubernetes, "
 		"--gres=gpu:N in Slurm.\n"

@@ -240,7 +240,7 @@ class TestFailingInit:
     @pytest.mark.parametrize(
         "script, result, env, cause",
         [
-            ("", 100, {}, "no-driver"),
+            ("", 100, {"SLURM_JOB_GPUS": 0}, "no-driver"),
             (DRIVER, 100, {}, "no-device-nodes"),
             (DRIVER + NODES + "rm /dev/nvidia-uvm", 999, {}, "no-device-nodes"),
             (DRIVER + NODES + "chmod 0 /dev/nvidia3", 100, {}, "no-permission"),
@@ -300,6 +300,10 @@ class TestFailingInit:
         words = ["sh", "-c", f"{scenes} init; kill $$"]
         box.dunnage(*words, env={"FAKE_INIT": 100}, status=-signal.SIGTERM)
         assert box.report().finding("gpu-missing")["severity"] == "note"
+
+    def test_cpu_job_that_fails_on_a_host_with_no_driver_gets_a_note(self, box, scenes):
+        finding, ran = self.run(box, scenes, "", 100, "fail", status=1)
+        assert finding["severity"] == "note" and "no NVIDIA driver" in ran.stderr
 
     def test_library_alone_says_it_if_a_gpu_was_assigned(self, box, scenes):
         [line] = said(box.alone(scenes, "init", env={"FAKE_INIT": 803, "CUDA_VISIBLE_DEVICES": 0}))

@@ -42,6 +42,13 @@ def test_copy_whose_context_is_not_known_goes_to_the_driver(box, query):
     assert play(box, "start upload", env={"FAKE_FAIL": query})[1] == 0
 
 
+def test_report_says_so_if_the_stream_was_always_busy(box):
+    play(box, "start source_written_by_stream")
+    assert box.report().finding("copy-not-staged")["cause"] == "stream-busy"
+    play(box, "start source_written_by_stream upload")
+    assert "copy-not-staged" not in box.report().ids
+
+
 def test_it_is_off_by_default(box):
     box.dunnage(box.probes / "cuda/scenes", "start", "upload")
     assert box.report().ids == ["pageable-copy"]

@@ -162,6 +162,8 @@ static const struct {
 	const char *reason;
 	const char *fix;
 } obstacles[] = {
+	[STAGE_STREAM_BUSY] = { "stream-busy", "earlier work on their streams could still have "
+					       "written their sources" },
 	[STAGE_TOO_SMALL] = { "too-small", "its size is under 256 KiB", "--stage 64M" },
 	[STAGE_NO_MEMORY] = { "no-memory", "the memory limit leaves no room for its buffers",
 			      "raise the memory limit" },
@@ -177,7 +179,8 @@ static bool judge_not_staged(const struct facts *facts, struct finding *finding)
 	const struct gpu_facts *gpu = &facts->gpu;
 	struct text summary = TEXT_ON(finding->summary);
 
-	if (!gpu->stage_obstacle || gpu->stage_obstacle >= COUNT_OF(obstacles))
+	if (!gpu->stage_obstacle || gpu->stage_obstacle >= COUNT_OF(obstacles) ||
+	    (gpu->stage_obstacle == STAGE_STREAM_BUSY && gpu->staged_count))
 		return false;
 	finding->severity = SEVERITY_NOTE;
 	finding->qualifies_verdict = true;

@@ -64,6 +64,24 @@ void set_fix(struct finding *finding, unsigned where, const char *fix)
 	copy_string(finding->fixes[where], sizeof(finding->fixes[where]), fix ? fix : "");
 }
 
+const struct cause_text *take_reason(struct finding *finding, enum cause cause,
+				     const struct cause_text *table, size_t count)
+{
+	const struct cause_text *reason = table;
+
+	for (size_t i = 0; i < count; i++)
+		if (table[i].cause == cause)
+			reason = &table[i];
+	finding->cause = reason->name;
+	return reason;
+}
+
+void set_fixes_of(struct finding *finding, const struct cause_text *reason)
+{
+	for (unsigned where = 0; where < FIXES; where++)
+		set_fix(finding, where, reason->fixes[where]);
+}
+
 void set_python_site(struct finding *finding, const char *path_and_line)
 {
 	if (path_and_line)

@@ -83,6 +83,19 @@ void add_names(struct finding *finding, const char *key, const struct names *nam
 void add_numbers(struct finding *finding, const char *key, const struct numbers *numbers);
 void set_fix(struct finding *finding, unsigned where, const char *fix);
 
+/* One cause of a finding, in a rule's table. */
+struct cause_text {
+	enum cause cause;
+	const char *name;
+	const char *text;
+	const char *fixes[FIXES];
+};
+
+/* Sets the finding's cause. For one that the table lacks it takes the first row. */
+const struct cause_text *take_reason(struct finding *finding, enum cause cause,
+				     const struct cause_text *table, size_t count);
+void set_fixes_of(struct finding *finding, const struct cause_text *reason);
+
 /* Passes over NULL. */
 void set_python_site(struct finding *finding, const char *path_and_line);
 

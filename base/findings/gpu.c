@@ -8,12 +8,11 @@
 	[PLATFORM_KUBERNETES] = "ask for nvidia.com/gpu in resources.limits", \
 	[PLATFORM_SLURM] = "--gres=gpu:N"
 
-static const struct reason {
-	enum cause cause;
-	const char *name;
-	const char *text;
-	const char *fixes[FIXES];
-} reasons[] = {
+static const struct cause_text reasons[] = {
+	{ CAUSE_GPU_UNEXPLAINED,
+	  "unexplained",
+	  "the device nodes look right",
+	  { [FIX_HOST] = "on the host, see nvidia-smi, and the Xid lines in dmesg" } },
 	{ CAUSE_GPU_HIDDEN, "hidden", "all GPUs are hidden", { "unset CUDA_VISIBLE_DEVICES" } },
 	{ CAUSE_GPU_BAD_SETTING,
 	  "bad-setting",
@@ -40,10 +39,6 @@ static const struct reason {
 	  "not-ready",
 	  "the NVSwitch fabric is not up",
 	  { [FIX_HOST] = "on the host, start nvidia-fabricmanager of the driver's version" } },
-	{ CAUSE_GPU_UNEXPLAINED,
-	  "unexplained",
-	  "the device nodes look right",
-	  { [FIX_HOST] = "on the host, see nvidia-smi, and the Xid lines in dmesg" } },
 	{ CAUSE_DRIVER_COMPAT,
 	  "compat-library",
 	  "the image's compat libcuda shadows the host's",
@@ -61,7 +56,7 @@ static const struct reason {
 	    [FIX_HOST] = "reboot, or reload the nvidia modules, after a driver update" } },
 };
 
-static void describe(struct finding *finding, const struct reason *reason,
+static void describe(struct finding *finding, const struct cause_text *reason,
 		     const struct facts *facts)
 {
 	const char *file = facts->details[DETAIL_FILE].first;
@@ -87,22 +82,23 @@ static void describe(struct finding *finding, const struct reason *reason,
 static bool judge_failure(const struct facts *facts, struct finding *finding)
 {
 	const struct gpu_facts *gpu = &facts->gpu;
-	const struct reason *reason = reasons;
-	bool is_meant = gpu->claim == GPU_DECLINED;
+	bool may_be_why = gpu->job_failed_soon && gpu->claim != GPU_DECLINED;
+	/* On a host with no driver, a CPU job that probes and then fails has failed of something
+	 * else. */
+	bool is_needed =
+		gpu->claim == GPU_ASSIGNED || (may_be_why && facts->cause != CAUSE_GPU_NO_DRIVER);
 
-	while (reason < reasons + COUNT_OF(reasons) && reason->cause != facts->cause)
-		reason++;
-	if (!gpu->failures || reason == reasons + COUNT_OF(reasons))
+	if (!gpu->failures)
 		return false;
-	finding->cause = reason->name;
-	finding->severity = !is_meant && (gpu->claim == GPU_ASSIGNED || gpu->job_failed_soon)
-				    ? SEVERITY_FATAL
-				    : SEVERITY_NOTE;
-	finding->qualifies_verdict = gpu->claim == GPU_IN_VIEW;
+
+	const struct cause_text *reason =
+		take_reason(finding, facts->cause, reasons, COUNT_OF(reasons));
+
+	finding->severity = is_needed ? SEVERITY_FATAL : SEVERITY_NOTE;
+	finding->qualifies_verdict = gpu->claim == GPU_IN_VIEW || may_be_why;
 	describe(finding, reason, facts);
 	add_call_site(finding, facts);
-	for (unsigned where = 0; where < FIXES; where++)
-		set_fix(finding, where, reason->fixes[where]);
+	set_fixes_of(finding, reason);
 	return true;
 }
 

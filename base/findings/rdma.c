@@ -104,12 +104,7 @@ static bool judge_memlock(const struct facts *facts, struct finding *finding)
 	return true;
 }
 
-static const struct refusal {
-	enum cause cause;
-	const char *name;
-	const char *reason;
-	const char *fixes[FIXES];
-} refusals[] = {
+static const struct cause_text refusals[] = {
 	{ CAUSE_OTHER_ERROR,
 	  "other",
 	  "the driver refused it",
@@ -148,25 +143,22 @@ static const struct refusal {
 static bool judge_register(const struct facts *facts, struct finding *finding)
 {
 	const struct network_facts *network = &facts->network;
-	const struct refusal *refusal = refusals;
 
 	if (!network->refused.count)
 		return false;
-	for (size_t i = 0; i < COUNT_OF(refusals); i++)
-		if (refusals[i].cause == facts->cause)
-			refusal = &refusals[i];
 
+	const struct cause_text *refusal =
+		take_reason(finding, facts->cause, refusals, COUNT_OF(refusals));
 	struct text summary = begin(finding, &network->refused);
 
 	finding->severity = network->any_was_meant ? SEVERITY_FATAL : SEVERITY_NOTE;
-	finding->cause = refusal->name;
 	add_failed(&summary, &network->refused);
-	text_addf(&summary, " with errno %lu: %s", network->refused.error, refusal->reason);
+	text_addf(&summary, " with errno %lu: %s", network->refused.error, refusal->text);
 	if (!network->any_was_meant)
 		text_add(&summary, "; its caller tries such things to learn what works");
 	add_call_site(finding, facts);
-	for (unsigned where = 0; where < FIXES && network->any_was_meant; where++)
-		set_fix(finding, where, refusal->fixes[where]);
+	if (network->any_was_meant)
+		set_fixes_of(finding, refusal);
 	return true;
 }
 

@@ -8,12 +8,7 @@
 	"vpc.amazonaws.com/efa"
 
 /* In a reason, $d stands for the devices, $s the setting, $f the file, and $p the ports. */
-static const struct reason {
-	enum cause cause;
-	const char *name;
-	const char *text;
-	const char *fixes[FIXES];
-} reasons[] = {
+static const struct cause_text reasons[] = {
 	{ CAUSE_UNEXPLAINED,
 	  "unexplained",
 	  "no device was usable, for a reason that is not known",
@@ -118,15 +113,14 @@ static void suggest_plugin_path(struct text *fix, const char *plugin)
 		text_add(fix, " NCCL_NET_PLUGIN=ofi");
 }
 
-static void set_fixes(struct finding *finding, const struct reason *reason,
+static void set_fixes(struct finding *finding, const struct cause_text *reason,
 		      const struct facts *facts)
 {
 	const char *setting = facts->details[DETAIL_SETTING].first;
 	const char *device = facts->details[DETAIL_CANDIDATE].first;
 	struct text fix = TEXT_ON(finding->fixes[FIX_CODE]);
 
-	for (unsigned where = 0; where < FIXES; where++)
-		set_fix(finding, where, reason->fixes[where]);
+	set_fixes_of(finding, reason);
 	if (facts->cause == CAUSE_PLUGIN_PATH)
 		suggest_plugin_path(&fix, detail_or(facts, DETAIL_FILE, ""));
 	else if (facts->cause == CAUSE_DISABLED && !setting)
@@ -156,15 +150,14 @@ static void add_evidence_of(struct finding *finding, const struct facts *facts)
 static bool judge_fallback(const struct facts *facts, struct finding *finding)
 {
 	const struct network_facts *network = &facts->network;
-	const struct reason *reason = reasons;
 	struct text summary = TEXT_ON(finding->summary);
 
 	if (!network->fallbacks)
 		return false;
-	for (size_t i = 0; i < COUNT_OF(reasons); i++)
-		if (reasons[i].cause == facts->cause)
-			reason = &reasons[i];
-	finding->cause = reason->name;
+
+	const struct cause_text *reason =
+		take_reason(finding, facts->cause, reasons, COUNT_OF(reasons));
+
 	finding->severity = !network->spans_nodes || !network->has_hardware ? SEVERITY_NOTE
 			    : network->tcp_is_forbidden			    ? SEVERITY_FATAL
 									    : SEVERITY_SLOW;

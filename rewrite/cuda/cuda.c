@@ -121,6 +121,9 @@ __attribute__((noinline)) static int copy_pageable(const struct cuda_call *call,
 
 	timing.end_ns = greatest(quick_clock_ns(CLOCK_REALTIME), start + 1);
 	*(stream == STREAM_IDLE ? &timing.blocked_ns : &timing.waited_ns) = timing.end_ns - start;
+	if (stream == STREAM_BUSY && is_stageable(call, transfer))
+		note_event(&(struct event){ EVENT_NOT_STAGED, .peak = { STAGE_STREAM_BUSY },
+					    CAUSE_COPIES });
 	if (!result)
 		ledger_add(transfer, &timing, call->caller);
 	errno = saved_errno;
