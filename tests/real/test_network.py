@@ -205,4 +205,5 @@ class TestGloo:
         """
         box.dunnage(PYPI_PYTHON, "-c", script, under=node(), env={"GLOO_SOCKET_IFNAME": "lo"})
         finding = box.report().finding("bootstrap-interface")
-        assert finding["severity"] == "fatal" and "libtorch_cpu.so" in finding["site"]
+        assert (finding["severity"], finding["site"]) == ("fatal", "<string>:16")
+        assert finding["evidence"]["stack"].startswith("libtorch_cpu.so+")
