@@ -68,11 +68,13 @@ test:
 test-real:
 	$(call prepare,test demo real torch guest rdma cuda,test-programs guest-programs rdma-programs)
 	$(PYTEST) -m slow tests/test_*.py
-	$(PYTEST) tests/real
-	@$(MAKE) --no-print-directory -j2 --output-sync test-in-guest test-in-guest-with-disk \
-		test-in-guest-with-rdma
+	@$(MAKE) --no-print-directory -j2 --output-sync test-on-host test-in-guest-with-rdma
+	@$(MAKE) --no-print-directory -j2 --output-sync test-in-guest test-in-guest-with-disk
 
-.PHONY: test-in-guest test-in-guest-with-disk test-in-guest-with-rdma
+.PHONY: test-on-host test-in-guest test-in-guest-with-disk test-in-guest-with-rdma
+test-on-host:
+	$(PYTEST) tests/real
+
 test-in-guest:
 	$(WITH_MANY_CPUS) $(PYTEST) tests/guest
 
