@@ -22,6 +22,9 @@
 #define MADV_COLLAPSE 25
 #endif
 
+/* In the kernel's own signal mask. */
+#define SIGNAL_BIT(number) ((uint64_t)1 << ((number) - 1))
+
 static inline long sys_call(long number, long a, long b, long c, long d, long e, long f)
 {
 #if defined(__x86_64__)
@@ -51,6 +54,15 @@ static inline ssize_t as_libc_result(long bytes_or_error)
 		return bytes_or_error;
 	errno = (int)-bytes_or_error;
 	return -1;
+}
+
+/* The other way: takes the result of a call of libc's, and puts errno back as it was before. */
+static inline long as_kernel_result(long libc_result, int saved_errno)
+{
+	long error = errno;
+
+	errno = saved_errno;
+	return libc_result < 0 ? -error : libc_result;
 }
 
 static inline int sys_open(const char *path, int flags)

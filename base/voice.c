@@ -7,8 +7,6 @@
 #include "base/settings.h"
 #include "base/sys.h"
 
-#define SIGNAL_BIT(number) ((uint64_t)1 << ((number) - 1))
-
 /* Descriptor 2 may be one of the job's data files by now, or a pipe that nobody drains. */
 static bool can_take_a_line(const struct settings *told)
 {

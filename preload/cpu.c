@@ -6,6 +6,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "base/sys.h"
 #include "preload/bind.h"
 #include "rewrite/cpu/cpu.h"
 
@@ -44,27 +45,11 @@ EXPORT int sched_getcpu(void)
  * The affinity functions report errors in two ways. These adapters make the real call, and give
  * all of them the system call's convention.
  */
-static long from_errno(long result, int saved_errno)
-{
-	long error = errno;
-
-	errno = saved_errno;
-	return result < 0 ? -error : result;
-}
-
-static long to_errno(long result)
-{
-	if (result >= 0)
-		return result;
-	errno = (int)-result;
-	return -1;
-}
-
 #define ERRNO_ADAPTER(name, call)                                   \
 	static long name(uintptr_t target, size_t size, void *mask) \
 	{                                                           \
 		int saved_errno = errno;                            \
-		return from_errno(call, saved_errno);               \
+		return as_kernel_result(call, saved_errno);         \
 	}
 
 #define RESULT_ADAPTER(name, call)                                  \
@@ -97,13 +82,14 @@ static struct affinity_call libc_call(affinity_function *real, uintptr_t target,
 
 EXPORT int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *mask)
 {
-	return (int)to_errno(
+	return (int)as_libc_result(
 		cpu_get_affinity(libc_call(get_by_sched, pid, size, mask, CALLER), pid));
 }
 
 EXPORT int sched_setaffinity(pid_t pid, size_t size, const cpu_set_t *mask)
 {
-	return (int)to_errno(cpu_set_affinity(libc_call(set_by_sched, pid, size, mask, CALLER)));
+	return (int)as_libc_result(
+		cpu_set_affinity(libc_call(set_by_sched, pid, size, mask, CALLER)));
 }
 
 EXPORT int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t *mask)
@@ -128,9 +114,9 @@ static long affinity_syscall(long number, pid_t pid, unsigned size, void *mask)
 	struct affinity_call call = { set_by_syscall, (uintptr_t)pid, size, mask, CALLER };
 
 	if (number == SYS_sched_setaffinity)
-		return to_errno(cpu_set_affinity(call));
+		return as_libc_result(cpu_set_affinity(call));
 	call.real = get_by_syscall;
-	return to_errno(cpu_get_affinity(call, pid));
+	return as_libc_result(cpu_get_affinity(call, pid));
 }
 
 /* For trampoline.S. */

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/sys.h"
 #include "preload/bind.h"
 #include "rewrite/shm/shm.h"
 
@@ -30,31 +31,17 @@ EXPORT int unlink(const char *path)
 }
 
 /* The sizing functions report errors in two ways. rewrite/ knows only posix_fallocate's. */
-static int from_errno(int result, int saved_errno)
-{
-	int error = result ? errno : 0;
-
-	errno = saved_errno;
-	return error;
-}
-
-static int to_errno(int error)
-{
-	if (error)
-		errno = error;
-	return error ? -1 : 0;
-}
-
 #define SIZING(suffix)                                                                             \
 	static int real_truncate##suffix(const struct sizing *call)                                \
 	{                                                                                          \
 		int saved_errno = errno;                                                           \
-		return from_errno(REAL(ftruncate##suffix)(call->fd, call->length), saved_errno);   \
+		return (int)-as_kernel_result(REAL(ftruncate##suffix)(call->fd, call->length),     \
+					      saved_errno);                                        \
 	}                                                                                          \
 	static int real_allocate##suffix(const struct sizing *call)                                \
 	{                                                                                          \
 		int saved_errno = errno;                                                           \
-		return from_errno(                                                                 \
+		return (int)-as_kernel_result(                                                     \
 			REAL(fallocate##suffix)(call->fd, call->mode, call->offset, call->length), \
 			saved_errno);                                                              \
 	}                                                                                          \
@@ -64,13 +51,13 @@ static int to_errno(int error)
 	}                                                                                          \
 	EXPORT int ftruncate##suffix(int fd, off_t length)                                         \
 	{                                                                                          \
-		return to_errno(shm_size(                                                          \
+		return (int)as_libc_result(-shm_size(                                              \
 			&(struct sizing){ real_truncate##suffix, fd, .length = length }));         \
 	}                                                                                          \
 	EXPORT int fallocate##suffix(int fd, int mode, off_t offset, off_t length)                 \
 	{                                                                                          \
-		return to_errno(shm_size(&(struct sizing){ real_allocate##suffix, fd, true, mode,  \
-							   offset, length }));                     \
+		return (int)as_libc_result(-shm_size(&(struct sizing){                             \
+			real_allocate##suffix, fd, true, mode, offset, length }));                 \
 	}                                                                                          \
 	EXPORT int posix_fallocate##suffix(int fd, off_t offset, off_t length)                     \
 	{                                                                                          \

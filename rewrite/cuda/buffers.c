@@ -5,8 +5,6 @@
 
 #include "base/sys.h"
 
-#define HUGE_PAGE (2 * MIB)
-
 static char *map_aligned(size_t size)
 {
 	char *mapped = sys_alloc(size + HUGE_PAGE);

@@ -17,8 +17,6 @@
 __attribute__((weak)) int __clone(int (*function)(void *), void *stack, int flags, void *argument,
 				  ...);
 
-#define SIGNAL_BIT(number) ((uint64_t)1 << ((number) - 1))
-
 static bool has_handler(int number)
 {
 	struct {

@@ -3,8 +3,6 @@
 
 #include "base/util.h"
 
-#define HUGE_PAGE (2 * MIB)
-
 /* False if the system or the process has turned them off, or they have proved not to pay. */
 bool huge_pages_are_on_offer(void);
 

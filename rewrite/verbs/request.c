@@ -31,7 +31,7 @@ static struct pin_request memory(uintptr_t address, uint64_t bytes, uintptr_t ac
 
 static struct pin_request dmabuf(uint64_t bytes, int fd)
 {
-	return (struct pin_request){ .bytes = bytes, .is_dmabuf = true, .is_feature_test = fd < 0 };
+	return (struct pin_request){ .bytes = bytes, .is_feature_test = fd < 0 };
 }
 
 static uint64_t power_of_two_from(uint64_t count)

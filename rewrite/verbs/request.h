@@ -8,7 +8,6 @@ struct pin_request {
 	uint64_t bytes;	   /* for a queue, an estimate */
 	uint64_t pins;	   /* of those, in whole pages, what counts against the memlock limit */
 	bool is_queue;
-	bool is_dmabuf;
 	bool wants_write;
 	bool is_feature_test; /* meant to fail: its errno tells whether dma-buf is supported */
 };

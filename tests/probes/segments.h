@@ -1,8 +1,6 @@
 /* What the probes of shared memory have in common. */
 #pragma once
 
-#include <sys/statvfs.h>
-
 #include "probe.h"
 
 static inline uint64_t *map_segment(int fd, size_t size, int protection)
@@ -41,12 +39,4 @@ static inline bool is_in_dev_shm(int fd)
 
 	CHECK(fstat(fd, &file) == 0 && stat("/dev/shm", &folder) == 0);
 	return file.st_dev == folder.st_dev;
-}
-
-static inline size_t free_in_dev_shm(void)
-{
-	struct statvfs space;
-
-	CHECK(statvfs("/dev/shm", &space) == 0);
-	return space.f_bavail * space.f_frsize;
 }
